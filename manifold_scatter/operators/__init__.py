@@ -1,0 +1,1 @@
+"""The operator interface and its implementations."""

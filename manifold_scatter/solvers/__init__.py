@@ -1,0 +1,1 @@
+"""Matrices in, numbers out: factorisations, eigensolvers and matrix functions."""

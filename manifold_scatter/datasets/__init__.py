@@ -1,0 +1,5 @@
+"""Loaders of public data sets, and samples that need no download."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,2 @@
+from .inputs import Graph as Graph
+from .inputs import load_graph as load_graph

@@ -1,0 +1,5 @@
+"""Features for scikit-learn, evaluation protocols, and what the study scripts share."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,96 @@
+"""HEALPix maps in FITS files."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..domains.sphere import Sphere, nside_of
+from ..errors import InputError
+from ..memory import require_memory
+from ..operators.sphere.rings import import_healpy
+
+HEALPIX_SUFFIXES = (".fits", ".fit", ".fts", ".fits.gz", ".fit.gz")
+
+
+def load_healpix(path: str | os.PathLike[str], ordering: str | None = None) -> Sphere:
+    """A sphere in the file's own ordering, with each column of its table in ``signals``.
+
+    Pixels that are UNSEEN, or that a partial-sky file leaves out, are masked. ``ordering`` is
+    for files whose header does not state it.
+    """
+    try:
+        return _to_sphere(*_read_table(Path(path)), ordering)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+
+
+def _read_table(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
+    """The header and the numeric columns of the first table, with null values masked."""
+    import_healpy()  # which brings astropy
+    from astropy.io import fits
+
+    try:
+        # An open file, since astropy would fetch a name that looks like an address.
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            with fits.open(file, memmap=False) as units:
+                kinds = fits.BinTableHDU | fits.TableHDU
+                table = next((unit for unit in units if isinstance(unit, kinds)), None)
+                if table is None:
+                    raise InputError("it holds no table, so it is cut short or no HEALPix map")
+                require_memory(4 * table.size, "the maps")
+                header, columns = table.header, {}
+                for column in table.columns:
+                    values = np.asarray(table.data[column.name]).ravel()
+                    if values.dtype.kind in "fiub":
+                        null = header.get("BAD_DATA") if column.null is None else column.null
+                        is_null = isinstance(null, int | float) and values == null
+                        columns[column.name] = np.ma.masked_array(values, is_null)
+                return header, columns
+    except InputError:
+        raise
+    except (OSError, EOFError, TypeError, ValueError, KeyError, fits.VerifyError) as error:
+        cause = getattr(error, "strerror", None) or f"not a whole FITS file ({error})"
+        raise InputError(f"cannot read: {' '.join(cause.split())}") from error
+
+
+def _to_sphere(header: Any, columns: dict[str, np.ndarray], ordering: str | None) -> Sphere:
+    def keyword(name: str) -> str:
+        return str(header.get(name, "")).strip().upper()
+
+    stated = keyword("ORDERING")
+    if not (stated or ordering):
+        raise InputError(
+            "the header has no ORDERING; add it, or call load_healpix with ordering='ring' or 'nested'"
+        )
+    if stated == "NUNIQ":
+        raise InputError("it is a multi-order map; flatten it to one nside first")
+    if stated and ordering and stated[:4] != ordering.upper()[:4]:
+        raise InputError(f"the header states the ordering {stated}, not {ordering}")
+    is_partial = keyword("INDXSCHM") == "EXPLICIT" or keyword("OBJECT") == "PARTIAL"
+    if len(columns) <= is_partial:
+        raise InputError("its table has no column of values")
+    first = next(iter(columns))
+    nside = (
+        header.get("NSIDE") if is_partial or "NSIDE" in header else nside_of(len(columns[first]))
+    )
+    if isinstance(nside, str | float) and str(nside).strip().removesuffix(".0").isdecimal():
+        nside = int(float(nside))
+    grid = Sphere(nside, stated or str(ordering))
+    if is_partial:
+        pixels = np.asarray(columns.pop(first))
+        columns = {name: _spread(values, pixels, grid.n_points) for name, values in columns.items()}
+    return Sphere(grid.nside, grid.ordering, signals=columns)
+
+
+def _spread(values: np.ndarray, pixels: np.ndarray, n_pixels: int) -> np.ndarray:
+    """A partial-sky column on the whole sphere, masked where it is not listed."""
+    require_memory(20 * n_pixels, "the map on the whole sphere")
+    is_valid = len(pixels) == len(values) and ((pixels >= 0) & (pixels < n_pixels)).all()
+    if not is_valid or (pixels % 1).any() or len(np.unique(pixels)) < len(pixels):
+        raise InputError(f"its first column must list distinct pixels from 0 to {n_pixels - 1}")
+    whole = np.ma.masked_array(np.zeros(n_pixels, values.dtype), True)
+    whole[pixels.astype(np.int64)] = values
+    return whole

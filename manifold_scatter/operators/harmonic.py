@@ -1,0 +1,124 @@
+"""Operators that a fast transform diagonalises, and what read-outs may ask of them."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
+
+import torch
+from torch import Tensor
+
+from .base import Bands, Operator, Widths
+from .responses import Response, gains_at, gains_at_infinity
+
+# The share of the tolerance that leaving out a filter's negligible degrees may use.
+_NEGLIGIBLE = 0.01
+
+
+@dataclass(frozen=True)
+class Quadrature:
+    """The harmonics up to some degree, at ``q`` nodes that integrate products of three exactly.
+
+    Attributes
+    ----------
+    weights : (q,)
+        They sum to one.
+    values : (modes, q)
+    gradients : (2, modes, q)
+        Components in a right-handed orthonormal frame at each node.
+    """
+
+    weights: Tensor
+    values: Tensor
+    gradients: Tensor
+
+
+@runtime_checkable
+class Harmonics(Protocol):
+    """An operator whose modes fall into degrees that rotations do not mix.
+
+    Degree ``l`` owns the modes ``l²`` to ``(l + 1)² − 1``.
+    """
+
+    def harmonic_coefficients(self, columns: Tensor, degree: int) -> Tensor:
+        """``(n, B)`` to ``(modes, B)``, for real orthonormal harmonics up to ``degree``."""
+
+    def quadrature(self, degree: int) -> Quadrature:
+        """Exact integration for those harmonics."""
+
+
+class HarmonicOperator(Operator):
+    """``h(L) x = h(∞) x + S (h(λ) − h(∞)) A x``, for an analysis ``A`` and a synthesis ``S``.
+
+    What the transform does not resolve behaves as at an infinite eigenvalue, and so lands in a
+    bank's finest band. Modes that share an eigenvalue form a shell. A filter is synthesised only
+    up to the last shell where it matters, which makes coarse bands cheap.
+    """
+
+    @property
+    @abstractmethod
+    def shell_values(self) -> Tensor:
+        """The distinct eigenvalues, ascending, in float64."""
+
+    @abstractmethod
+    def analyse(self, columns: Tensor, n_shells: int) -> Tensor:
+        """``(n, B)`` to the coefficients ``(..., B)`` of the first shells."""
+
+    @abstractmethod
+    def weigh_shells(self, coefficients: Tensor, gains: Tensor) -> Tensor:
+        """The coefficients of the first ``len(gains)`` shells, each times its gain."""
+
+    @abstractmethod
+    def synthesise(self, coefficients: Tensor) -> Tensor:
+        """Coefficients ``(..., B)`` to a new ``(n, B)`` tensor."""
+
+    @property
+    def spectral_bound(self) -> float:
+        return float(self.shell_values[-1])
+
+    def apply(self, columns: Tensor, response: Response, widths: Widths = None) -> Bands:
+        excess, limits, reaches = self._plan(response, columns)
+        widths = widths or [columns.shape[1]] * len(excess)
+        columns = self._zero_masked(columns[:, : max(widths)])
+        needed = [reach for reach, width in zip(reaches, widths, strict=True) if width]
+        coefficients = self.analyse(columns, max(needed)) if needed else columns
+
+        def band(f: int, width: int) -> Tensor:
+            if width == 0:
+                return columns[:, :0]
+            weighted = self.weigh_shells(coefficients[..., :width], excess[f, : reaches[f]])
+            return self._complete(self.synthesise(weighted), limits[f], columns[:, :width])
+
+        return [band(f, width) for f, width in enumerate(widths)]
+
+    def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
+        excess, limits, reaches = self._plan(response, bands)
+        bands, reach = self._zero_masked(bands), max(reaches)
+        weighted = [
+            self.weigh_shells(self.analyse(band, reach), gains[:reach])
+            for band, gains in zip(bands, excess, strict=True)
+        ]
+        total = self.synthesise(sum(weighted[1:], weighted[0]))
+        for limit, band in zip(limits, bands, strict=True):
+            total = self._complete(total, limit, band)
+        return total
+
+    def _plan(self, response: Response, like: Tensor) -> tuple[Tensor, Tensor, list[int]]:
+        """``h(λ) − h(∞)`` per shell, ``h(∞)``, and how many shells each filter needs."""
+        limits = gains_at_infinity(response)
+        gains = gains_at(response, self.shell_values)
+        excess = gains - limits[:, None]
+        if excess.requires_grad:  # a gain that is zero may still have a slope
+            return excess.to(like), limits, [excess.shape[1]] * len(excess)
+        size = gains.abs().amax(dim=1, keepdim=True).clamp(max=1)
+        matters = excess.abs() > _NEGLIGIBLE * self.tolerance_for(like.dtype) * size
+        reaches = (matters * torch.arange(excess.shape[1])).amax(dim=1) + 1
+        return excess.to(like), limits, reaches.tolist()
+
+    def _complete(self, band: Tensor, limit: Tensor, columns: Tensor) -> Tensor:
+        if limit != 0 or limit.requires_grad:
+            band = band.addcmul_(limit.to(band), columns)
+        return self._zero_masked(band)
+
+    def _zero_masked(self, columns: Tensor) -> Tensor:
+        masked = self.measure.masked
+        return columns if masked is None else columns.masked_fill(masked[:, None], 0)

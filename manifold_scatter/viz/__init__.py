@@ -1,0 +1,5 @@
+"""Pictures of signals on any domain: on screen, in a notebook or in a file."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

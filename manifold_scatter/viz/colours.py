@@ -1,0 +1,58 @@
+"""A panel's colours: diverging and centred on zero, with limits of its own."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import matplotlib
+import numpy as np
+from matplotlib.colors import Colormap, LinearSegmentedColormap, ListedColormap
+
+MISSING_COLOUR = "#5c5f55"
+
+# Zero is off-white, so that shading still shows the shape against a white page.
+_DIVERGING = LinearSegmentedColormap.from_list(
+    "diverging",
+    ["#10306e", "#2468b4", "#7db4dc", "#ebe9e4", "#f5ae6e", "#d9482b", "#7d0a20"],
+    N=2049,
+)
+_SHADES = 1023
+
+
+@dataclass(frozen=True)
+class Panel:
+    """One signal, ``(n,)`` with NaN where there is no data, and how to colour it.
+
+    An ``emphasis`` above one strengthens the colours of small values, such as a wavelet's rim.
+    It bends the colour map, and the scale beside it stays linear.
+    """
+
+    title: str
+    values: np.ndarray
+    emphasis: float = 1.0
+    cmap: str | Colormap | None = None
+
+    @cached_property
+    def limits(self) -> tuple[float, float]:
+        """Symmetric about zero, unless all values lie far to one side and would look alike."""
+        finite = self.values[np.isfinite(self.values)]
+        low, high = (float(finite.min()), float(finite.max())) if len(finite) else (0.0, 0.0)
+        largest = max(-low, high) or 1.0
+        if 1e-4 < (high - low) / largest < 0.75:
+            return low, high
+        return -largest, largest
+
+    @cached_property
+    def colormap(self) -> Colormap:
+        ramp = np.linspace(-1, 1, _SHADES)
+        if self.limits[0] == -self.limits[1]:
+            base, ramp = self.cmap or _DIVERGING, np.sign(ramp) * abs(ramp) ** (1 / self.emphasis)
+        else:
+            base = self.cmap or "viridis"
+        shades = matplotlib.colormaps.get_cmap(base)((ramp + 1) / 2)
+        return ListedColormap(shades).with_extremes(bad=MISSING_COLOUR)
+
+    @property
+    def fractions(self) -> np.ndarray:
+        """Each value's place between the limits, from 0 to 1."""
+        low, high = self.limits
+        return (self.values - low) / (high - low)

@@ -13,6 +13,7 @@ from .errors import RepairWarning as RepairWarning
 from .errors import ToleranceError as ToleranceError
 from .io.clouds import load_point_cloud as load_point_cloud
 from .io.domains import load as load
+from .io.healpix import load_healpix as load_healpix
 from .io.meshes import load_mesh as load_mesh
 from .io.signals import load_signal as load_signal
 from .learn.features import ScatteringFeatures as ScatteringFeatures

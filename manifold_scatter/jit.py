@@ -20,6 +20,14 @@ def kernel(function: Callable[..., Any]) -> Any:
     return numba.njit(**_OPTIONS)(function)
 
 
+def inner_kernel(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that allocates nothing, so that its array views are not reference counted.
+
+    The counts are atomic, and threads that slice the same array would queue on them.
+    """
+    return numba.njit(_nrt=False, **_OPTIONS)(function)
+
+
 def thread_count() -> int:
     """Threads that kernels use: torch's setting, so that one knob serves the whole library."""
     import torch

@@ -41,11 +41,14 @@ class Reference:
         spatial = (levels[:-1] - levels[1:]).clip(0)
         return spatial if kind == "spatial" else np.sqrt(spatial)
 
+    def weigh(self, x):
+        return self.weights[:, None] * x
+
     def filter(self, x, gains):
-        return self.vectors @ (gains[..., None] * (self.vectors.T @ (self.weights[:, None] * x)))
+        return self.vectors @ (gains[..., None] * (self.vectors.T @ self.weigh(x)))
 
     def norm(self, x):
-        return np.sqrt((self.weights[:, None] * np.asarray(x, float) ** 2).sum(axis=-2))
+        return np.sqrt((self.weigh(x) * x).sum(axis=-2))
 
 
 class OperatorContract:
@@ -72,7 +75,7 @@ class OperatorContract:
         scale = max(reference.values[k - 1], 1e-3 / op.time_unit)
         assert_allclose(spectrum.values, reference.values[:k], rtol=0, atol=1e-8 * scale)
         vectors = spectrum.vectors
-        assert_allclose(vectors.T @ (reference.weights[:, None] * vectors), np.eye(k), atol=1e-8)
+        assert_allclose(vectors.T @ reference.weigh(vectors), np.eye(k), atol=1e-8)
         residuals = reference.filter(vectors, reference.values) - vectors * spectrum.values
         assert reference.norm(residuals).max() < 1e-6 * scale
         assert spectrum.residuals.shape == (k,)

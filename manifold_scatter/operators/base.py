@@ -115,9 +115,10 @@ class Operator(ABC):
         """
         checked = as_times(times)
         self.check_times(checked)
-        columns, layout = self.to_columns(x, copies=len(checked))
+        op = self.for_signal(x)
+        columns, layout = op.to_columns(x, copies=len(checked))
         identity = torch.eye(len(checked), dtype=torch.float64)
-        result = self.from_columns(self.mix_diffusions(columns, checked, identity), layout)
+        result = op.from_columns(op.mix_diffusions(columns, checked, identity), layout)
         is_bare = isinstance(times, numbers.Real) or getattr(times, "ndim", 1) == 0
         return result[0] if is_bare else result
 
@@ -127,15 +128,17 @@ class Operator(ABC):
         ``response`` maps ``m`` float64 eigenvalues to ``(m,)`` or ``(F, m)``, or is a list of
         such functions. It receives a NumPy array if ``x`` is one, and a tensor otherwise.
         """
-        columns, layout = self.to_columns(x)
+        op = self.for_signal(x)
+        columns, layout = op.to_columns(x)
         bank = UserResponse(response, layout.is_numpy)
-        result = self.from_columns(self.apply(columns, bank), layout)
+        result = op.from_columns(op.apply(columns, bank), layout)
         return result if bank.is_bank else result[0]
 
     def integrate(self, x: Signal) -> Signal:
         """The weighted sum that diffusion conserves: ``([graphs,] ..., C)``."""
-        columns, layout = self.to_columns(x)
-        return self._export_totals(self.measure.integrate(columns), layout)
+        op = self.for_signal(x)
+        columns, layout = op.to_columns(x)
+        return self._export_totals(op.measure.integrate(columns), layout)
 
     def inner(self, x: Signal, y: Signal) -> Signal:
         """The product in which ``L`` is self-adjoint, per channel: ``([graphs,] ..., C)``.
@@ -192,6 +195,10 @@ class Operator(ABC):
         """``h_f(L) columns[:, :widths[f]]`` for each filter ``f``, with masked rows zero."""
 
     # What it may replace.
+
+    def for_signal(self, x: Signal) -> "Operator":
+        """The operator to use on ``x``: this one, unless ``x`` marks gaps of its own."""
+        return self
 
     def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
         """``Σ_f h_f(L) bands[f]``, the adjoint of :meth:`apply`: ``(F, n, B)`` to ``(n, B)``."""

@@ -1,0 +1,147 @@
+"""Solves with ``A − σI`` for a block of right-hand sides: by factors, or by conjugate gradients."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+from numba import prange
+
+from ..errors import InputError, ToleranceError
+from ..jit import inner_kernel, parallel_kernel
+from .blocks import SparseProduct, aligned_empty
+from .elimination import PANEL, Elimination, Fronts
+from .multifrontal import factorize
+from .products import AHEAD, as_matrix, multiply
+
+
+class FactoredResolvent:
+    """``(A − shift·I)⁻¹`` in elimination order, for a shift outside the spectrum."""
+
+    def __init__(self, elimination: Elimination, shift: float, dtype: Any) -> None:
+        pivots, values = factorize(elimination, shift, keep=True)
+        if not (pivots * shift < 0).all():
+            raise InputError(
+                "the operator is not positive semidefinite in float64: its stiffness matrix is "
+                "indefinite, or its weights span too many orders of magnitude"
+            )
+        self._elimination, self._values = elimination, values.astype(dtype, copy=False)
+        self.spare_rows = elimination.spare_rows
+
+    def __call__(self, source: np.ndarray, out: np.ndarray) -> None:
+        plan = self._elimination
+        _solve(
+            plan.shares,
+            plan.nodes,
+            *plan.fronts,
+            plan.private_rows,
+            plan.top_rows,
+            self._values,
+            source,
+            out,
+        )
+
+
+class IterativeResolvent:
+    """The same in float64 by Jacobi-preconditioned conjugate gradients, where factors fill in."""
+
+    spare_rows = 0
+    _RESIDUAL = 1e-11
+    _MAX_STEPS = 50_000
+
+    def __init__(self, matrix: scipy.sparse.csr_array, shift: float) -> None:
+        self._product, self._shift = SparseProduct(matrix, np.float64), shift
+        self._jacobi = torch.from_numpy(1 / (matrix.diagonal() - shift))[:, None]
+
+    def __call__(self, source: np.ndarray, out: np.ndarray) -> None:
+        residual, solution = torch.from_numpy(source[: len(out)]), torch.from_numpy(out).zero_()
+        direction, image, scratch = torch.from_numpy(aligned_empty((3, *out.shape), np.float64))
+
+        def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
+            return torch.mul(x, y, out=scratch).sum(dim=0)
+
+        energy = dot(residual, torch.mul(residual, self._jacobi, out=direction))
+        goal = self._RESIDUAL**2 * energy.abs()
+        for _ in range(self._MAX_STEPS):
+            active = energy.abs() > goal
+            if not active.any():
+                return
+            self._product(direction.numpy(), image.numpy())
+            step = (energy / dot(direction, image.sub_(direction, alpha=self._shift))).where(
+                active, 0
+            )
+            solution.addcmul_(direction, step)
+            residual.addcmul_(image, -step)
+            previous, energy = energy, dot(residual, torch.mul(residual, self._jacobi, out=image))
+            torch.addcmul(image, direction, (energy / previous).where(active, 0), out=direction)
+        raise ToleranceError(
+            f"conjugate gradients did not converge in {self._MAX_STEPS:,} steps, and the operator "
+            "is too well connected to factor; use the spatial bank or op.truncated(k)"
+        )
+
+
+@parallel_kernel
+def _solve(
+    shares: np.ndarray,
+    nodes: np.ndarray,
+    starts: np.ndarray,
+    first_nodes: np.ndarray,
+    row_starts: np.ndarray,
+    rows: np.ndarray,
+    value_starts: np.ndarray,
+    private_rows: np.ndarray,
+    top_rows: np.ndarray,
+    values: np.ndarray,
+    source: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    n, top = len(out), nodes[shares[-2] :]
+    for row in range(n, n + (len(shares) - 2) * len(top_rows)):
+        for column in range(out.shape[1]):
+            source[row, column] = 0
+    for share in prange(len(shares) - 2):
+        private = Fronts(starts, first_nodes, row_starts, private_rows, value_starts)
+        _forward(nodes[shares[share] : shares[share + 1]], private, values, source, out)
+    for row in range((len(shares) - 2) * len(top_rows)):
+        target = top_rows[row % len(top_rows)]
+        for column in range(out.shape[1]):
+            source[target, column] += source[n + row, column]
+    whole = Fronts(starts, first_nodes, row_starts, rows, value_starts)
+    _forward(top, whole, values, source, out)
+    _backward(top, whole, values, out)
+    for share in prange(len(shares) - 2):
+        shared = Fronts(starts, first_nodes, row_starts, rows, value_starts)
+        _backward(nodes[shares[share] : shares[share + 1]], shared, values, out)
+
+
+@inner_kernel
+def _forward(
+    nodes: np.ndarray, fronts: Fronts, values: np.ndarray, source: np.ndarray, out: np.ndarray
+) -> None:
+    for node in nodes:
+        rows = fronts.rows[fronts.row_starts[node] : fronts.row_starts[node + 1]]
+        read, end = fronts.value_starts[node], fronts.starts[node + 1]
+        for first in range(fronts.starts[node], end, PANEL):
+            width = min(PANEL, end - first)
+            panel, own = as_matrix(values[read:], len(rows), width), source[first:]
+            rows = rows[width:]
+            multiply(out[first:], panel[:width], own, 1.0, False, None, None, AHEAD)
+            multiply(source, panel[width:], own, 1.0, True, rows, None, AHEAD)
+            read += panel.size
+
+
+@inner_kernel
+def _backward(nodes: np.ndarray, fronts: Fronts, values: np.ndarray, out: np.ndarray) -> None:
+    for node in nodes[::-1]:
+        rows = fronts.rows[fronts.row_starts[node] : fronts.row_starts[node + 1]]
+        read, start = fronts.value_starts[node + 1], fronts.starts[node]
+        last = fronts.starts[node + 1] - start
+        while last > 0:
+            first = (last - 1) // PANEL * PANEL
+            below = as_matrix(
+                values[read - (len(rows) - last) * (last - first) :], len(rows) - last, last - first
+            )
+            read -= (len(rows) - first) * (last - first)
+            behind = -max(AHEAD, below.size * values.itemsize)
+            multiply(out[start + first :], below.T, out, 1.0, True, None, rows[last:], behind)
+            last = first

@@ -7,11 +7,16 @@ import numpy as np
 import torch
 from numba import prange
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
-from ..jit import parallel_kernel
+from ..jit import inner_kernel, parallel_kernel, thread_count
+from .lanes import flat_rows, load_part, sign, store_part, zeros
 
 _FUSED_POWERS = (1, 2, 3, 4)
-_BLOCK_ROWS = 2048
+_LIKE = (0.0,) * 16
+_TILE_ROWS = 128
+# Fewer values than this are not worth a second thread.
+_THREADED_VALUES = 20_000
 
 
 def segment_sums(values: Tensor, offsets: Tensor) -> Tensor:
@@ -22,65 +27,154 @@ def segment_sums(values: Tensor, offsets: Tensor) -> Tensor:
 
 
 def power_sums(
-    columns: Tensor, weights: Tensor, offsets: Tensor, powers: Sequence[float], signed: bool
+    columns: Tensor,
+    weights: Tensor,
+    offsets: Tensor,
+    powers: Sequence[float],
+    signed: bool,
+    centres: Tensor | None = None,
 ) -> Tensor:
-    """``Σ_i w_i |x_ib|^q`` (``x_ib^q`` if ``signed``) per segment: ``(n, B)`` to ``(G, B, Q)``."""
+    """``Σ_i w_i |x_ib|^q`` (``x_ib^q`` if ``signed``) per segment: ``(n, B)`` to ``(G, B, Q)``.
+
+    ``centres``, of shape ``(G, B)``, are constants to subtract just before the power is taken.
+    """
     if columns.is_cpu and set(powers) <= set(_FUSED_POWERS):
-        sums = _FirstFourPowers.apply(columns, weights, offsets, signed)
+        if torch.is_grad_enabled() and columns.requires_grad:
+            sums = _FirstFourPowers.apply(columns, weights, offsets, signed, centres)
+        else:
+            sums = _first_four_powers(columns, weights, offsets, signed, centres)
         return sums if tuple(powers) == _FUSED_POWERS else sums[..., [int(q) - 1 for q in powers]]
     values = columns.double() if signed else columns.double().abs()
+    if centres is not None:
+        values = values - centres.repeat_interleave(offsets.diff(), 0, output_size=len(values))
     # Powers below one have an infinite slope at zero, so zeros stay out of the graph.
     nonzero = values != 0
     base, kept = values.where(nonzero, 1.0), weights[:, None] * nonzero
-    return torch.stack([segment_sums(kept * base**q, offsets) for q in powers], dim=-1)
+    terms = (weights[:, None] * values if q == 1 else kept * base**q for q in powers)
+    return torch.stack([segment_sums(term, offsets) for term in terms], dim=-1)
+
+
+def _first_four_powers(
+    columns: Tensor, weights: Tensor, offsets: Tensor, signed: bool, centres: Tensor | None
+) -> Tensor:
+    """One pass over the signal, with no temporary of its size."""
+    cuts, members, shares = _pieces(offsets.numpy(), columns.numel())
+    sums = np.zeros((len(members), 4, columns.shape[1]))
+    rows = _rows(columns, weights, offsets, signed, centres)
+    _sum_pieces(rows, cuts, members, shares, sums)
+    if len(cuts) > len(offsets):
+        sums = np.add.reduceat(sums, cuts.searchsorted(offsets.numpy()[:-1]))
+    return torch.from_numpy(sums.transpose(0, 2, 1))
 
 
 class _FirstFourPowers(torch.autograd.Function):
-    """One pass over the signal, with no temporary of its size."""
+    @staticmethod
+    def forward(context: Any, *arguments: Any) -> Tensor:
+        context.save_for_backward(arguments[0])
+        context.others = arguments[1:]
+        return _first_four_powers(*arguments)
 
     @staticmethod
-    def forward(
-        context: Any, columns: Tensor, weights: Tensor, offsets: Tensor, signed: bool
-    ) -> Tensor:
-        context.save_for_backward(columns, weights, offsets)
-        context.signed = signed
-        bounds = offsets.numpy()
-        cuts = np.union1d(bounds, np.arange(0, len(columns), _BLOCK_ROWS))
-        sums = np.zeros((len(cuts) - 1, 4, columns.shape[1]))
-        _sum_blocks(columns.detach().contiguous().numpy(), weights.numpy(), cuts, signed, sums)
-        if len(cuts) > len(bounds):
-            sums = np.add.reduceat(sums, cuts.searchsorted(bounds[:-1]))
-        return torch.from_numpy(sums).transpose(1, 2)
-
-    @staticmethod
+    @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        columns, weights, offsets = context.saved_tensors
-        members = torch.repeat_interleave(offsets.diff()) if len(offsets) > 2 else slice(None)
-        values = columns.double() if context.signed else columns.double().abs()
-        slope = (4 * gradient[..., 3])[members]
-        for q in (3, 2, 1):
-            slope = torch.addcmul((q * gradient[..., q - 1])[members], slope, values)
-        slope = (slope * weights[:, None]).to(columns.dtype)
-        return slope if context.signed else slope * columns.sign(), None, None, None
+        (columns,), offsets = context.saved_tensors, context.others[1]
+        rows = _rows(columns, *context.others)
+        slopes = np.empty(columns.shape, rows[0].dtype)
+        factors = gradient.transpose(1, 2).contiguous().numpy()
+        _slope_pieces(rows, *_pieces(offsets.numpy(), columns.numel()), factors, slopes.reshape(-1))
+        return torch.from_numpy(slopes), None, None, None, None
+
+
+def _rows(
+    columns: Tensor, weights: Tensor, offsets: Tensor, signed: bool, centres: Tensor | None
+) -> tuple[Any, ...]:
+    """The kernels' view of their input."""
+    shape = len(offsets) - 1, columns.shape[1]
+    shifts = np.zeros(shape[1]) if centres is None else centres.contiguous().numpy().reshape(-1)
+    return *flat_rows(columns), weights.numpy(), signed, shifts, 0 if centres is None else shape[1]
+
+
+def _pieces(bounds: np.ndarray, n_values: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Cuts between pieces of segments, each piece's segment, and each thread's first piece."""
+    threads = thread_count() if n_values > _THREADED_VALUES else 1
+    even = np.arange(threads + 1) * bounds[-1] // threads
+    if threads == 1 or np.diff(bounds).max() * 8 * threads < bounds[-1]:
+        return bounds, np.arange(len(bounds) - 1), bounds.searchsorted(even)
+    cuts = np.union1d(bounds, even)
+    return cuts, bounds.searchsorted(cuts[:-1], "right") - 1, cuts.searchsorted(even)
 
 
 @parallel_kernel
-def _sum_blocks(
-    columns: np.ndarray, weights: np.ndarray, cuts: np.ndarray, signed: bool, sums: np.ndarray
+def _sum_pieces(
+    rows: Any, cuts: np.ndarray, members: np.ndarray, shares: np.ndarray, sums: np.ndarray
 ) -> None:
-    for block in prange(len(cuts) - 1):
-        first, second, third, fourth = (
-            sums[block, 0],
-            sums[block, 1],
-            sums[block, 2],
-            sums[block, 3],
-        )
-        for point in range(cuts[block], cuts[block + 1]):
-            weight, row = weights[point], columns[point]
-            for column in range(len(row)):
-                value = np.float64(row[column] if signed else abs(row[column]))
-                term, square = weight * value, value * value
-                first[column] += term
-                second[column] += term * value
-                third[column] += term * square
-                fourth[column] += term * value * square
+    for thread in prange(len(shares) - 1):
+        _sum_run(rows, cuts, members, shares[thread], shares[thread + 1], sums)
+
+
+@inner_kernel
+def _sum_run(
+    rows: Any, cuts: np.ndarray, members: np.ndarray, start: int, stop: int, sums: np.ndarray
+) -> None:
+    values, stride, weights, signed, centres, centre_stride = rows
+    width = sums.shape[2]
+    for piece in range(start, stop):
+        for top in range(cuts[piece], cuts[piece + 1], _TILE_ROWS):
+            for column in range(0, width, len(_LIKE)):
+                count = width - column
+                centre = load_part(centres, members[piece] * centre_stride + column, count, _LIKE)
+                first = second = third = fourth = zeros(_LIKE)
+                for point in range(top, min(top + _TILE_ROWS, cuts[piece + 1])):
+                    value = load_part(values, point * stride + column, count, _LIKE)
+                    value = (value if signed else abs(value)) - centre
+                    term, square = value * weights[np.uint64(point)], value * value
+                    first += term
+                    second += term * value
+                    third += term * square
+                    fourth += term * value * square
+                place = 4 * piece * width + column
+                for power in (first, second, third, fourth):
+                    store_part(sums, place, count, load_part(sums, place, count, _LIKE) + power)
+                    place += width
+
+
+@parallel_kernel
+def _slope_pieces(
+    rows: Any,
+    cuts: np.ndarray,
+    members: np.ndarray,
+    shares: np.ndarray,
+    factors: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    for thread in prange(len(shares) - 1):
+        _slope_run(rows, cuts, members, shares[thread], shares[thread + 1], factors, slopes)
+
+
+@inner_kernel
+def _slope_run(
+    rows: Any,
+    cuts: np.ndarray,
+    members: np.ndarray,
+    start: int,
+    stop: int,
+    factors: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    values, stride, weights, signed, centres, centre_stride = rows
+    width = factors.shape[2]
+    for piece in range(start, stop):
+        for top in range(cuts[piece], cuts[piece + 1], _TILE_ROWS):
+            for column in range(0, width, len(_LIKE)):
+                count, place = width - column, 4 * members[piece] * width + column
+                centre = load_part(centres, members[piece] * centre_stride + column, count, _LIKE)
+                first = load_part(factors, place, count, _LIKE)
+                second = load_part(factors, place + width, count, _LIKE) * 2
+                third = load_part(factors, place + 2 * width, count, _LIKE) * 3
+                fourth = load_part(factors, place + 3 * width, count, _LIKE) * 4
+                for point in range(top, min(top + _TILE_ROWS, cuts[piece + 1])):
+                    given = load_part(values, point * stride + column, count, _LIKE)
+                    value = (given if signed else abs(given)) - centre
+                    slope = ((fourth * value + third) * value + second) * value + first
+                    slope = (slope if signed else slope * sign(given)) * weights[np.uint64(point)]
+                    store_part(slopes, point * width + column, count, slope)

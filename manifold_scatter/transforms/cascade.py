@@ -1,30 +1,39 @@
 """The scattering cascade, for every domain, bank, nonlinearity and read-out."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from ..operators.base import Operator
+from ..operators.base import Bands, Operator
+from ..operators.packed import PackedBands
 from .bank import Bank
+from .nonlinearities import Branch
 from .paths import Path
 
-Branch = Callable[[Tensor], Tensor]
+# A band, and the place of the parent that it was applied to.
+Step = tuple[int, int]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Output:
-    """The signals ``U[p] x`` of some paths ``p`` of one order, which end in the same band.
+    """The signals ``U[p] x`` of some paths ``p`` of one order, which live on one operator.
 
-    ``values`` is ``(n, len(paths) · B)`` on ``op``, path by path. ``linear`` is the same before
-    the last nonlinearity.
+    ``linear`` is ``(n, len(paths) · B)`` on ``op``, path by path, before the last nonlinearity.
+    That is ``branch``, or None for the signal itself.
     """
 
     paths: Sequence[Path]
     op: Operator
-    values: Tensor
     linear: Tensor
+    branch: Branch | None = None
+
+    @cached_property
+    def values(self) -> Tensor:
+        """``U`` itself. A read-out that takes the modulus as it goes need not ask for it."""
+        return self.linear if self.branch is None else self.branch(self.linear)
 
 
 def cascade(
@@ -46,30 +55,55 @@ def cascade(
         bands = bank.split(
             op, values, [(places[-1] + 1) * width if places else 0 for places in takers]
         )
-        waiting: dict[Operator, list[tuple[Path, Tensor]]] = {}
-        for band, places in enumerate(takers):
-            if not places:
-                continue
-            linear, band_op = bands[band], bank.band_operator(op, band)
-            if len(places) <= places[-1]:
-                linear = linear.unflatten(1, (-1, width))[:, places].flatten(1)
+        waiting: dict[Operator, list[tuple[Output, int]]] = {}
+        for band_op, steps, linear in _layers(op, bank, bands, takers, width):
             for side, branch in enumerate(branches):
-                paths = [parents[place].children[band][side] for place in places]
-                output = Output(paths, band_op, branch(linear), linear)
+                paths = [parents[place].children[band][side] for band, place in steps]
+                output = Output(paths, band_op, linear, branch)
                 yield output
-                for place, path in enumerate(paths):
-                    if path.children:
-                        own = output.values[:, place * width : (place + 1) * width]
-                        waiting.setdefault(band_op, []).append((path, own))
+                if places := [place for place, path in enumerate(paths) if path.children]:
+                    kept = Output(paths, band_op, output.values)  # lets go of the linear part
+                    waiting.setdefault(band_op, []).extend((kept, place) for place in places)
+                    del kept
         del bands, linear, output
         for band_op, queue in waiting.items():
             size = max(1, band_op.batch_width // width)
             while queue:
-                group, signals = zip(*queue[:size], strict=True)
-                del queue[:size]
-                joint = signals[0] if len(signals) == 1 else torch.cat(signals, dim=1)
-                yield from descend(band_op, group, joint)
+                group, queue[:size] = queue[:size], []
+                paths, joint = [item.paths[place] for item, place in group], _join(group, width)
+                del group
+                yield from descend(band_op, paths, joint)
 
-    yield Output([root], op, columns, columns)
+    yield Output([root], op, columns)
     if root.children:
         yield from descend(op, [root], columns)
+
+
+def _layers(
+    op: Operator, bank: Bank, bands: Bands, takers: Sequence[Sequence[int]], width: int
+) -> Iterator[tuple[Operator, Sequence[Step], Tensor]]:
+    """The wanted columns of the bands: all at once if they already lie side by side."""
+    wanted = {band: places for band, places in enumerate(takers) if places}
+    if isinstance(bands, PackedBands) and all(
+        len(places) > places[-1] and bank.band_operator(op, band) is op
+        for band, places in wanted.items()
+    ):
+        yield op, [(band, place) for band in wanted for place in wanted[band]], bands.matrix
+        return
+    for band, places in wanted.items():
+        linear = bands[band]
+        if len(places) <= places[-1]:
+            linear = linear.unflatten(1, (-1, width))[:, places].flatten(1)
+        yield bank.band_operator(op, band), [(band, place) for place in places], linear
+
+
+def _join(group: Sequence[tuple[Output, int]], width: int) -> Tensor:
+    """The signals of some paths side by side; a view, if they are neighbours in one output."""
+    runs: list[tuple[Output, int, int]] = []
+    for output, place in group:
+        if runs and runs[-1][0] is output and runs[-1][2] == place:
+            runs[-1] = output, runs[-1][1], place + 1
+        else:
+            runs.append((output, place, place + 1))
+    parts = [output.values[:, start * width : stop * width] for output, start, stop in runs]
+    return parts[0] if len(parts) == 1 else torch.cat(parts, dim=1)

@@ -1,5 +1,6 @@
 """Read-outs: from the cascade's outputs to named features."""
 
+import itertools
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
@@ -10,9 +11,14 @@ from torch import Tensor
 
 from ..errors import InputError
 from ..operators.signals import as_tensor
+from ..solvers.power_sums import power_sums
 from .bank import Bank
 from .cascade import Output
+from .nonlinearities import keeps_scale
 from .paths import Path
+
+_ROUNDING = {torch.float32: 2e-6, torch.float64: 1e-12}
+_FOUR = (1, 2, 3, 4)
 
 
 class Readout(torch.nn.Module, ABC):
@@ -36,17 +42,52 @@ class Readout(torch.nn.Module, ABC):
 
 def per_path(outputs: Iterator[Output], reduce: Callable[[Output], Tensor]) -> Tensor:
     """Reduce each output to ``(Z, paths · B, S)`` as it arrives; join them to ``(Z, P, B, S)``."""
-    rows: dict[int, Tensor] = {}
+    parts, indices = [], []
     for output in outputs:
-        reduced = reduce(output).unflatten(1, (len(output.paths), -1))
-        rows.update(zip((path.index for path in output.paths), reduced.unbind(1), strict=True))
+        parts.append(reduce(output).unflatten(1, (len(output.paths), -1)))
+        indices += [path.index for path in output.paths]
+    if indices == sorted(indices):
+        return torch.cat(parts, dim=1)
+    rows = dict(zip(indices, (row for part in parts for row in part.unbind(1)), strict=True))
     return torch.stack([rows[index] for index in sorted(rows)], dim=1)
+
+
+class RoundingFloor:
+    """Watches a cascade, to tell the size below which a path is only rounding error.
+
+    Bands vanish by symmetry or decay to nothing. What is left of them looks like a feature once
+    it is standardised, and depends on the order of the points. ``level`` is relative to the
+    signal; it is zero behind a nonlinearity that may shrink real values as far.
+    """
+
+    def __init__(self) -> None:
+        self.level = 0.0
+
+    def watch(self, outputs: Iterator[Output]) -> Iterator[Output]:
+        for output in outputs:
+            if output.branch is None:
+                self.level = _ROUNDING[output.linear.dtype]
+            elif not keeps_scale(output.branch):
+                self.level = 0.0
+            yield output
+
+
+def _mean_powers(
+    output: Output, powers: Sequence[float], signed: bool, centres: Tensor | None = None
+) -> Tensor:
+    """Means of the powers of ``U`` or ``|U|``: ``(G, paths · B, Q)``."""
+    measure, is_modulus = output.op.measure, output.branch is torch.abs
+    values = output.linear if is_modulus else output.values
+    weights, offsets = measure.weights, measure.offsets
+    sums = power_sums(values, weights, offsets, powers, signed and not is_modulus, centres)
+    return sums / measure.volumes[:, None, None]
 
 
 class Moments(Readout):
     """The mean of ``|U|^q`` over the domain for each power ``q``, or its integral.
 
-    Means do not depend on the units or the size of the domain.
+    Means do not depend on the units or the size of the domain. A path that holds nothing but
+    rounding error gives exactly zero.
     """
 
     def __init__(self, powers: Sequence[float] = (1, 2, 3, 4), *, mean: bool = True) -> None:
@@ -58,11 +99,13 @@ class Moments(Readout):
 
     def forward(self, outputs: Iterator[Output], bank: Bank) -> Tensor:
         def reduce(output: Output) -> Tensor:
-            measure = output.op.measure
-            integrals = measure.integrate_powers(output.values, self.powers)
-            return integrals / measure.volumes[:, None, None] if self.mean else integrals
+            means = _mean_powers(output, self.powers, signed=False)
+            return means if self.mean else means * output.op.measure.volumes[:, None, None]
 
-        return per_path(outputs, reduce)
+        floor = RoundingFloor()
+        table = per_path(floor.watch(outputs), reduce)
+        noise = table.detach()[:, :1] * table.new_tensor([floor.level**q for q in self.powers])
+        return table.masked_fill_(table < noise, 0.0)
 
     def statistic_names(self) -> Sequence[str]:
         return [f"q{q:g}" for q in self.powers]
@@ -80,33 +123,37 @@ class NormalizedMoments(Readout):
         self.sample_skew = sample_skew
 
     def forward(self, outputs: Iterator[Output], bank: Bank) -> Tensor:
-        noise: Tensor | None = None
+        first = next(outputs)
 
         def reduce(output: Output) -> Tensor:
-            nonlocal noise
-            measure, values = output.op.measure, output.values
-            volumes = measure.volumes[:, None]
-            mean = measure.integrate(values) / volumes
-            centred = values - (mean[measure.members] if measure.is_batch else mean)
-            central = measure.integrate_powers(centred, (2, 3, 4), signed=True) / volumes[..., None]
-            variance, third, fourth = central.unbind(dim=-1)
-            if noise is None:  # rounding in every band is relative to the signal, which comes first
-                noise = (_ROUNDING[values.dtype] ** 2 * (variance + mean**2)).detach()
-            varies = variance > noise.repeat(1, len(output.paths))
-            spread = variance.where(varies, 1.0)
-            skew, kurtosis = third / spread**1.5 * varies, fourth / spread**2 * varies - 3
-            if self.sample_skew:
-                n = measure.offsets.diff()[:, None].double()
-                skew = skew * torch.where(n > 2, (n * (n - 1)).sqrt() / (n - 2), 1.0)
-            return torch.stack([mean, variance, skew, kurtosis], dim=-1)
+            with torch.no_grad():
+                centres = _mean_powers(output, _FOUR, signed=True)[..., :1]
+            about = _mean_powers(output, _FOUR, signed=True, centres=centres[..., 0])
+            return torch.cat([centres, about], dim=-1)
 
-        return per_path(outputs, reduce)
+        floor = RoundingFloor()
+        table = per_path(floor.watch(itertools.chain([first], outputs)), reduce)
+        # The centres are constants, so `shift`, which is zero, carries the mean's gradient.
+        centre, shift, variance, third, fourth = table.unbind(dim=-1)
+        with torch.no_grad():
+            square = variance + centre**2
+            noise = floor.level**2 * square[:, :1]
+            # Whatever the nonlinearity, U is no more exact than its own size allows.
+            noise = torch.maximum(noise, _ROUNDING[first.linear.dtype] ** 2 * square)
+            varies = variance > noise
+            is_skewed = third**2 > noise * variance**2
+        spread = variance.where(varies, 1.0)
+        skew = (third - 3 * shift * variance.detach()) * spread**-1.5 * varies
+        skew = skew - skew.detach() * ~is_skewed  # exactly zero if symmetric, with its gradient
+        kurtosis = (fourth - 4 * shift * third.detach()) / spread**2 * varies - 3
+        if self.sample_skew:
+            n = first.op.measure.offsets.diff()[:, None, None].double()
+            skew = skew * torch.where(n > 2, (n * (n - 1)).sqrt() / (n - 2), 1.0)
+        mean = centre.detach() * (centre**2 > noise) + (shift - shift.detach())
+        return torch.stack([mean, variance * varies, skew, kurtosis], dim=-1)
 
     def statistic_names(self) -> Sequence[str]:
         return ["mean", "variance", "skew", "kurtosis"]
-
-
-_ROUNDING = {torch.float32: 1e-6, torch.float64: 1e-12}
 
 
 class PerVertex(Readout):

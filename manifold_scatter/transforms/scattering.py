@@ -13,21 +13,12 @@ from ..operators.base import Chunked, Operator
 from ..operators.signals import Layout, Signal
 from ..progress import task
 from .bank import Bank
-from .cascade import Branch, Output, cascade
+from .cascade import Output, cascade
+from .nonlinearities import Branch, resolve_branches
 from .paths import Path, PathRule, grow_paths
 from .readouts import Moments, NormalizedMoments, PerVertex, Readout, Windowed
 from .wavelets import Wavelets
 
-
-def _negative_part(values: Tensor) -> Tensor:
-    return torch.relu(-values)
-
-
-_NONLINEARITIES: dict[str, Mapping[str, Branch]] = {
-    "modulus": {"": torch.abs},
-    "relu": {"": torch.relu},
-    "blis": {"+": torch.relu, "-": _negative_part},
-}
 _READOUTS: dict[str, Callable[[], Readout]] = {
     "moments": Moments,
     "integrals": lambda: Moments(mean=False),
@@ -88,7 +79,7 @@ class Scattering(torch.nn.Module):
         else:
             raise InputError(f"readout must be one of {', '.join(_READOUTS)}; got {readout!r}")
         self.order = order
-        self._branches = _resolve_branches(nonlinearity)
+        self._branches = resolve_branches(nonlinearity)
         # A nonlinearity with weights of its own trains and moves with the transform.
         self._trained_branches = torch.nn.ModuleList(
             branch for branch in self._branches.values() if isinstance(branch, torch.nn.Module)
@@ -161,18 +152,6 @@ class Scattering(torch.nn.Module):
                 f"the gradient through {len(self.paths)} paths",
                 "pass fewer signals at once, or use torch.no_grad()",
             )
-
-
-def _resolve_branches(nonlinearity: str | Branch | Mapping[str, Branch]) -> dict[str, Branch]:
-    if callable(nonlinearity):
-        return {"": nonlinearity}
-    branches = _NONLINEARITIES.get(nonlinearity) if isinstance(nonlinearity, str) else nonlinearity
-    if not (isinstance(branches, Mapping) and branches and all(map(callable, branches.values()))):
-        raise InputError(
-            f"nonlinearity must be a function or one of {', '.join(_NONLINEARITIES)}; "
-            f"got {nonlinearity!r}"
-        )
-    return dict(branches)
 
 
 def _join(parts: Sequence[Tensor], dim: int) -> Tensor:

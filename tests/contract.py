@@ -14,7 +14,7 @@ import manifold_scatter as ms
 TOLERANCE = {np.float64: 1e-6, np.float32: 1e-4}
 
 
-@dataclass
+@dataclass(repr=False)
 class Reference:
     """An operator's whole spectrum, computed without the library."""
 

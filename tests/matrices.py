@@ -36,3 +36,31 @@ def random_graph(n, degree, seed=0):
     rows = np.concatenate([np.arange(n), rng.integers(n, size=n * (degree - 2) // 2)])
     columns = np.concatenate([np.roll(np.arange(n), 1), rng.integers(n, size=len(rows) - n)])
     return laplacian_of(rows, columns, np.ones(len(rows)), n)
+
+
+def hypercube(dimension):
+    """Eigenvalue 2j has multiplicity `dimension` choose j."""
+    stiffness, values = torus(*[2] * dimension)
+    return stiffness / 2, values / 2
+
+
+def star(n):
+    """Eigenvalue 1 has multiplicity n - 2."""
+    stiffness = laplacian_of(np.zeros(n - 1, int), np.arange(1, n), np.ones(n - 1), n)
+    return stiffness, np.array([0, *[1.0] * (n - 2), n])
+
+
+def path(n):
+    stiffness = laplacian_of(np.arange(n - 1), np.arange(1, n), np.ones(n - 1), n)
+    return stiffness, 4 * np.sin(np.pi * np.arange(n) / (2 * n)) ** 2
+
+
+def binary_tree(depth):
+    n = 2**depth - 1
+    stiffness = laplacian_of(np.arange(1, n), np.arange(n - 1) // 2, np.ones(n - 1), n)
+    return stiffness, np.linalg.eigvalsh(stiffness.toarray())
+
+
+def complete(n):
+    stiffness = scipy.sparse.csr_array(n * np.eye(n) - 1)
+    return stiffness, np.array([0, *[float(n)] * (n - 1)])

@@ -9,7 +9,7 @@ from typing import Any, Protocol, runtime_checkable
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from ..errors import InputError, ToleranceError
 from ..memory import require_memory
 from .measure import Measure
 from .responses import Response, UserResponse
@@ -21,6 +21,7 @@ Widths = Sequence[int] | None
 Bands = Sequence[Tensor] | Tensor
 
 _DEFAULT_TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
+_TIGHTEST_TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-12}
 _COARSEST_DEFAULT_OCTAVE = -5
 _BAND_VALUES = 1 << 20
 
@@ -239,7 +240,13 @@ class Operator(ABC):
 
     def tolerance_for(self, dtype: torch.dtype) -> float:
         """The error that a filter may make on a signal of this dtype, relative to its norm."""
-        return self.tolerance or _DEFAULT_TOLERANCE[dtype]
+        tolerance = self.tolerance or _DEFAULT_TOLERANCE[dtype]
+        if tolerance < _TIGHTEST_TOLERANCE[dtype]:
+            raise ToleranceError(
+                f"a tolerance of {tolerance:g} is lost in the rounding of a {dtype} signal; "
+                f"the tightest is {_TIGHTEST_TOLERANCE[dtype]:g}"
+            )
+        return tolerance
 
     def to_columns(self, x: Signal, copies: int = 0) -> tuple[Tensor, Layout]:
         """Validate a signal and fold it to ``(n, B)``, if ``copies`` results of its size fit."""

@@ -13,6 +13,7 @@ error of the filter, so the tolerance is checked before any solve.
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -23,7 +24,7 @@ from ..jit import kernel
 # Eigenvalues (m,) to gains (F, m).
 Gains = Callable[[np.ndarray], np.ndarray]
 
-_FACTOR_COST = 6  # in solves
+_FACTOR_COST = 4  # in solves
 _MAX_POLES = 8
 
 
@@ -43,7 +44,7 @@ class Expansion:
         """``φ_k`` at the points: ``(K + 1, m)``."""
         values = np.ones((len(self.poles) + 1, len(points)))
         for k, (pole, (a, b, c, d)) in enumerate(zip(self.poles, self.steps, strict=True)):
-            factor = points if pole == np.inf else 1 / (points - pole)
+            factor = _factor(points, pole)
             values[k + 1] = (a * factor + c) * values[k] + (b * factor + d) * values[k - 1]
         return values
 
@@ -51,12 +52,29 @@ class Expansion:
         with np.errstate(all="ignore"):  # an overfitted basis blows up between grid points
             return float(np.abs(np.einsum("fk,km", self.weights, self.basis(points)) - gains).max())
 
-    def rounding_growth(self, low: float, high: float) -> float:
-        """About how much the recurrence on ``[low, high]`` magnifies a rounding error."""
-        if not len(self.poles) or self.poles[0] == np.inf:
-            return float(len(self.poles))
-        distance = np.maximum(low - self.poles, self.poles - high)
-        return float((np.abs(self.steps[:, :2]).sum(axis=1) / distance).max())
+    @cached_property
+    def rounding_growth(self) -> float:
+        """About how much the recurrence magnifies a rounding error, at worst.
+
+        Each step rounds terms as large as they get anywhere on the spectrum. Clenshaw's sums say
+        how strongly that error reaches the result, again at the worst eigenvalue.
+        """
+        points = np.concatenate([[0], self.grid[:: 1 + len(self.grid) // 128], self.grid[-1:]])
+        sizes = np.abs(self.basis(points[1:])).max(axis=1)
+        reach, beyond = self.weights[:, -1:] + 0 * points, 0.0
+        total = np.abs(self.weights).max() ** 2
+        for k in reversed(range(len(self.poles))):
+            a, b, c, d = self.steps[k]
+            factor = _factor(points, self.poles[k])
+            terms = np.abs(factor).max() * np.abs([a, b]) + np.abs([c, d])
+            total += (np.abs(reach).max() * (terms @ sizes[[k, k - 1]])) ** 2
+            following = self.weights[:, k, None] + (a * factor + c) * reach + beyond
+            reach, beyond = following, (b * factor + d) * reach
+        return math.sqrt(total)
+
+
+def _factor(points: np.ndarray, pole: float) -> np.ndarray:
+    return points if pole == np.inf else 1 / (points - pole)
 
 
 def fit_polynomial(

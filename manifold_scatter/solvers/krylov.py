@@ -19,6 +19,7 @@ from .ritz import Eigenpairs, measure_pairs
 _RESIDUAL = {np.float64: 2e-8, np.float32: 3e-4}
 # Eigenvalues closer than this, relative to the last one asked for, are copies of one another.
 _RESOLUTION = {np.float64: 5e-9, np.float32: 5e-6}
+_RELIABLE_COUNT = 1e-5
 _SHIFT_OF_CUT = 0.2
 
 
@@ -46,6 +47,10 @@ def by_shift_invert(matrix: Semidefinite, k: int, dtype: Any) -> Eigenpairs:
             lanczos.lock(k)
     if dtype == np.float32:
         return by_shift_invert(matrix, k, np.float64)
+    # A fresh random block found nothing lower. Very near an exact eigenvalue of many principal
+    # submatrices, as on a hypercube, it is the count that errs; further off it is reliable.
+    if not _count_missing(matrix, pairs.values, _RELIABLE_COUNT):
+        return pairs
     raise ToleranceError(f"{missing} of the lowest {k} eigenvalues could not be found")
 
 

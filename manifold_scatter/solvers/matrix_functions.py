@@ -12,10 +12,10 @@ import scipy.sparse
 import torch
 from torch import Tensor
 
-from ..errors import ToleranceError
+from ..errors import InputError, ToleranceError
 from ..memory import available_memory
 from .blocks import BlockMap, SparseProduct
-from .dense import MAX_DENSE_SIZE, DenseFunctions
+from .dense import DenseFunctions
 from .matrix import Semidefinite
 from .planned_filter import ApplyFilter, PlannedFilter, split_bands
 from .planning import Plan, Planner
@@ -27,7 +27,7 @@ Bands = Sequence[Tensor] | Tensor
 # Components up to this size are diagonalised: that is quicker than planning a recurrence.
 _SMALL = 200
 _KEPT_PLANS = 32
-_KEPT_FACTORS = 12
+_KEPT_FACTORS = 16
 
 
 class MatrixFunctions:
@@ -136,13 +136,13 @@ class _Expanded:
 
     @cached_property
     def _exact(self) -> _Exact:
-        if self._matrix.sizes.max() > MAX_DENSE_SIZE:
+        try:
+            return _Exact(self._matrix)
+        except InputError as error:
             raise ToleranceError(
-                "no rational function meets the tolerance: the response is discontinuous or too "
-                f"sharp, which needs a dense solve, and that is limited to {MAX_DENSE_SIZE:,} "
-                "points; smooth the response, or filter with op.truncated(k)"
-            )
-        return _Exact(self._matrix)
+                "the response is discontinuous, or too sharp for a rational function to meet the "
+                f"tolerance ({error}); smooth it, or filter with op.truncated(k)"
+            ) from None
 
     def _null_part(self, columns: Tensor) -> Tensor:
         return _ProjectOnto.apply(columns, self._null_basis)
@@ -193,9 +193,10 @@ class _Expanded:
         matrix, expansion = self._matrix, plan.expansion
         is_rational = bool(np.isfinite(expansion.poles).any())
         elimination = matrix.elimination if is_rational else None
-        rounding = expansion.rounding_growth(plan.low, plan.high) * torch.finfo(torch.float32).eps
+        # The estimate of rounding is about ten times what is seen.
+        rounding = expansion.rounding_growth * torch.finfo(torch.float32).eps
         is_single = (
-            dtype == torch.float32 and rounding < tolerance and bool(elimination) == is_rational
+            dtype == torch.float32 and rounding < 2 * tolerance and bool(elimination) == is_rational
         )
         working = np.float32 if is_single else np.float64
 

@@ -172,7 +172,10 @@ def _best_level(visited: np.ndarray, level: np.ndarray, counts: np.ndarray) -> t
     for candidate in range(1, depth):
         before, after = counts[candidate - 1], size - counts[candidate]
         score = (size - before - after) / (float(before) * after)
-        if score < best_score:
+        # Lopsided cuts would peel an expander vertex by vertex, in quadratic time. One that
+        # touches half of the piece, as a hub does, is still worth making.
+        touched = counts[candidate + 1] - counts[candidate]
+        if score < best_score and (max(before, after) <= 0.85 * size or 2 * touched >= size - 2):
             best_score, best_level = score, candidate
     return best_score, best_level
 

@@ -51,7 +51,11 @@ class Planner:
         upper = self._matrix.upper_bound
         for low, high, points, values in self._intervals(gains, probed, allowed):
             for expansion in self._candidates(gains, points, values, allowed, factored):
-                if expansion and expansion.error(points, values) <= allowed:
+                if (
+                    expansion
+                    and expansion.error(points, values) <= allowed
+                    and expansion.rounding_growth * np.finfo(float).eps <= 4 * allowed
+                ):
                     return Plan(expansion, low, min(high, upper))
         return None
 
@@ -79,19 +83,20 @@ class Planner:
         factored: Collection[float],
     ) -> Iterator[Expansion | None]:
         low, high = float(points[0]), float(points[-1])
-        change = 0.3 * np.ptp(values, axis=1).max()
-        left = points[(np.abs(values - values[:, :1]).max(axis=0) > change).argmax()]
-        right = points[::-1][(np.abs(values - values[:, -1:]).max(axis=0) > change)[::-1].argmax()]
+        change = np.maximum(0.3 * np.ptp(values, axis=1, keepdims=True), allowed / 2)
+        leaves_low = (np.abs(values - values[:, :1]) > change).any(axis=0)
+        leaves_high = (np.abs(values - values[:, -1:]) > change).any(axis=0)
+        left, right = points[leaves_low.argmax()], points[::-1][leaves_high[::-1].argmax()]
         # The fit's own grid is coarser than the probes, so it aims a little lower.
         aim = 0.8 * allowed
-        if change <= 0.1 * allowed or (left - low) * _CHEAP_DEGREE**2 > high:
+        if not leaves_low.any() or (left - low) * _CHEAP_DEGREE**2 > high:
             yield fit_polynomial(gains, low, high, aim, _CHEAP_DEGREE)
         if self._matrix.elimination is None:
             yield fit_polynomial(gains, low, high, aim, _MAX_DEGREE)
         if low > 0 and _is_rough(gains, 0, 1e-3 * low, allowed):
             left = min(left, low)
         varies = max(left, self.probes[1]), max(left, right, self.probes[1])
-        rough_top = _is_rough(gains, high, -1e-9 * high, allowed)
+        rough_top = _is_rough(gains, high, -1e-6 * high, allowed)
         for limit in _SOLVE_LIMITS:
             yield fit_rational(
                 gains,

@@ -46,7 +46,7 @@ class IterativeResolvent:
     """The same in float64 by Jacobi-preconditioned conjugate gradients, where factors fill in."""
 
     spare_rows = 0
-    _RESIDUAL = 1e-11
+    _RESIDUAL = 1e-13
     _MAX_STEPS = 50_000
 
     def __init__(self, matrix: scipy.sparse.csr_array, shift: float) -> None:

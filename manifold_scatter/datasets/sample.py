@@ -29,7 +29,7 @@ def demo_shape(resolution: int = 60) -> Mesh:
 
     def centre_line(t: np.ndarray) -> np.ndarray:
         x, y = np.sin(t) + 2 * np.sin(2 * t), np.cos(t) - 2 * np.cos(2 * t)
-        return np.stack([x, y, -1.05 * np.sin(3 * t)], axis=-1)
+        return np.stack([x, y, -1.4 * np.sin(3 * t)], axis=-1)
 
     tangent = _unit(centre_line(along + 1e-4) - centre_line(along - 1e-4))
     # The curve never runs vertically, so this frame is smooth and closes up.
@@ -44,7 +44,9 @@ def demo_shape(resolution: int = 60) -> Mesh:
 
     here = np.arange(rings * sides).reshape(rings, sides)
     ahead = np.roll(here, -1, axis=0)
-    a, b, c, d = (ring.ravel() for ring in (here, ahead, np.roll(ahead, -1, 1), np.roll(here, -1, 1)))
+    a, b, c, d = (
+        ring.ravel() for ring in (here, ahead, np.roll(ahead, -1, 1), np.roll(here, -1, 1))
+    )
     # Splitting each cell along its shorter diagonal keeps the triangles well shaped.
     diagonals = [np.linalg.norm(vertices[p] - vertices[q], axis=1) for p, q in ((a, c), (b, d))]
     faces = np.where(diagonals[0] < diagonals[1], [a, b, c, a, c, d], [a, b, d, b, c, d])

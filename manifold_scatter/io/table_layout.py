@@ -11,6 +11,11 @@ WHITESPACE = " "
 # A separator that no text file holds, for tables of one column.
 NO_SEPARATOR = "\0"
 
+_TITLE_ROWS = 20
+_FRACTION = re.compile(r"\d[.,]\d")
+_UNIT = re.compile(
+    r"[(\[].*[)\]]|[-%°]|(?:[kcmµμn]?(?:m|g|s|l|V|K)|°[CF]|px|deg|rad|a\.?u\.?|units?)(?:\^?[23²³]|/\w+)?"
+)
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+(?:[eE][-+]?\d+)?")
 
 
@@ -78,72 +83,83 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", re.split(r"(?<=\w) ?[(\[]", name)[0]).casefold()
 
 
+def name_row_numbers(rows: list[list[str]], width: int, first_line: str) -> None:
+    """R writes row numbers without a cell for them in the header; add that cell."""
+    is_counted = all(row[:1] == [str(number)] for number, row in enumerate(rows[1:20], 1))
+    is_quoted = first_line.count('"') == 2 * len(rows[0])
+    if len(rows[0]) == width - 1 and is_counted and is_quoted:
+        rows[0].insert(0, "")
+
+
 def find_header(
     rows: Sequence[list[str]], width: int, words: Collection[str]
 ) -> tuple[int | None, int]:
     """The index of the header, if there is one, and that of the first row of data."""
-    later = [row for row in rows[len(rows) // 2 :] if len(row) >= width]
-    columns = [[row[column] for row in later] for column in range(width)]
-    filled = [c for c, cells in enumerate(columns) if any(cells)]
-    numeric = {c for c in filled if 2 * sum(map(is_value, columns[c])) > len(later)}
-    fractional = {c for c in numeric if any(re.search(r"[.,]\d", cell) for cell in columns[c])}
+    body = _Body(rows, width, words)
+    start = next((index for index, row in enumerate(rows) if body.fits(row)), len(rows))
+    # Without numbers to contradict them, only its words give a header away.
+    for index, row in enumerate(rows[start : start + _TITLE_ROWS], start):
+        if body.is_full(row) and body.known_words(row) >= 2 and not any(map(is_number, row)):
+            later = {cell for other in rows[index + 1 :] for cell in other if cell}
+            if later.isdisjoint(row):
+                start = index + 1
+                break
 
-    def is_full(row: list[str]) -> bool:
-        return (
-            len(row) >= width
-            and not any(row[width:])
-            and sum(map(bool, row)) >= min(2, len(filled))
-        )
-
-    def known_words(row: list[str]) -> int:
-        return sum(name_key(cell) in words for cell in row)
-
-    def is_data(row: list[str]) -> bool:
-        if not is_full(row):
-            return len(row) == width and all(map(is_value, row))
-        # The header that pandas writes for an array: 0, 1, ..., after an unnamed index.
-        counted = row[1:] if not row[0] else row
-        if counted == list(map(str, range(len(counted)))) and (
-            not row[0]
-            or (
-                width > 1
-                and len(fractional) == width
-                and all("." in cell for cells in columns for cell in cells)
-            )
-        ):
-            return False
-        if all(is_value(row[c]) for c in numeric):
-            return (
-                not numeric
-                or any(row[c] for c in numeric)
-                or all(row[c] for c in filled if c not in numeric)
-            )
-        # Text beside a measurement is a damaged row of data, and no header.
-        return any(
-            is_number(row[c]) and not (row[c].isdigit() and (c in fractional or known_words(row)))
-            for c in numeric
-        )
-
-    start = next((index for index, row in enumerate(rows) if is_data(row)), len(rows))
-    for index in range(start, min(start + 20, len(rows))):
-        # Without numbers to contradict them, only its words give a header away.
+    def merit(index: int) -> tuple[int, bool, bool, int]:
         row = rows[index]
-        if (
-            is_full(row)
-            and known_words(row) >= 2
-            and not any(is_number(row[c]) for c in numeric)
-            and not any(
-                cell in row for other in rows[index + 1 :] if other != row for cell in other if cell
-            )
-        ):
-            start = next((i for i in range(index + 1, len(rows)) if is_data(rows[i])), len(rows))
-            break
-    candidates = [
-        index
-        for index in range(start)
-        if is_full(rows[index]) or (rows[index][:1] == [""] and len(rows[index]) == width)
-    ]
-    header = max(
-        candidates, key=lambda i: (known_words(rows[i]), len(set(rows[i])), i), default=None
-    )
-    return header, start
+        has_values = any(_FRACTION.search(cell) or cell.startswith("#") for cell in row)
+        return body.known_words(row), not has_values, not _is_units(row), index
+
+    candidates = [index for index in range(start) if body.could_name(rows[index])]
+    if not candidates:
+        return None, start
+    header = max(candidates, key=merit)
+    start = header + 1
+    return header, start + (start < len(rows) and _is_units(rows[start]) and bool(body.numeric))
+
+
+class _Body:
+    """What the later rows look like, to hold the first ones against."""
+
+    def __init__(self, rows: Sequence[list[str]], width: int, words: Collection[str]) -> None:
+        self.width, self.words = width, words
+        later = [row[:width] for row in rows[len(rows) // 2 :] if len(row) >= width]
+        filled = {c: cells for c, cells in enumerate(zip(*later, strict=True)) if any(cells)}
+        self.n_filled = len(filled)
+        self.numeric = {c for c in filled if 2 * sum(map(is_value, filled[c])) > len(later)}
+        self.fractional = {c for c in self.numeric if any(map(_FRACTION.search, filled[c]))}
+        self.all_have_points = all("." in cell for row in later for cell in row)
+
+    def known_words(self, row: list[str]) -> int:
+        return sum(name_key(cell) in self.words for cell in row)
+
+    def is_full(self, row: list[str]) -> bool:
+        """Whether a row spans the table, unlike a title that a spreadsheet padded."""
+        is_wide = len(row) >= self.width and not any(row[self.width :])
+        return is_wide and sum(map(bool, row)) >= min(2, self.n_filled)
+
+    def could_name(self, row: list[str]) -> bool:
+        return self.is_full(row) or (len(row) == self.width and not row[0])
+
+    def fits(self, row: list[str]) -> bool:
+        """Whether a row is data, be it damaged."""
+        # The header that pandas writes for an array: 0, 1, ..., perhaps after an unnamed index.
+        counted = row if row[0] else row[1:]
+        is_counting = len(row) > 1 and counted == list(map(str, range(len(counted))))
+        if is_counting and (not row[0] or self.all_have_points):
+            return False
+        if not self.is_full(row):
+            return len(row) == self.width and all(map(is_value, row))
+        if all(is_value(row[c]) for c in self.numeric):
+            return True
+        # A header may hold a whole number, such as a year, but no measurement.
+        may_have_years = self.known_words(row) > 0
+        return any(
+            is_number(row[c])
+            and not (row[c].isdigit() and (may_have_years or c in self.fractional))
+            for c in self.numeric
+        )
+
+
+def _is_units(row: list[str]) -> bool:
+    return all(_UNIT.fullmatch(cell) for cell in row if cell)

@@ -9,7 +9,11 @@ from ..errors import InputError
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
 
-_NUMBER = re.compile(r"[-+−]?(?:[.,]?\d[\d.,]*(?:e[-+−]?\d+)?|inf(?:inity)?)", re.IGNORECASE)
+_NUMBER = re.compile(
+    r"[-+−]?(?:[.,]?\d[\d.,\xa0\u202f]*(?:e[-+−]?\d+)?|inf(?:inity)?)", re.IGNORECASE
+)
+# The minus sign, and the unbreakable spaces that group thousands.
+_TYPOGRAPHY = str.maketrans("−", "-", "\xa0\u202f")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{mark}]\d{{3}})+(?:[{other}]\d*)?")
     for mark, other in (",.", ".,")
@@ -44,7 +48,7 @@ def parse_numbers(
             pass
     values = np.empty(len(cells))
     for index, cell in enumerate(cells):
-        text = cell.replace("−", "-")
+        text = cell if cell.isascii() else cell.translate(_TYPOGRAPHY)
         if thousands in text:
             if not _GROUPED[thousands].fullmatch(text) and is_number(text):
                 raise InputError(
@@ -76,7 +80,7 @@ def _decimal_mark(cells: Sequence[str], separator: str, place: Callable[[int], s
         mark = cell[position]
         if cell.count(mark) > 1:
             return "." if mark == "," else ","
-        if not _GROUPED[mark].fullmatch(cell.replace("−", "-")):
+        if not _GROUPED[mark].fullmatch(cell.translate(_TYPOGRAPHY)):
             return mark
         doubtful = doubtful or (index, mark)
     if doubtful is None:

@@ -6,3 +6,5 @@ from .plots import plot_paths as plot_paths
 from .plots import plot_signal as plot_signal
 from .plots import plot_wavelets as plot_wavelets
 from .response import plot_response as plot_response
+from .source import default_source as default_source
+from .source import point_source as point_source

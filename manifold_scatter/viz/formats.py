@@ -1,13 +1,16 @@
-"""The kinds of file that a gallery can be saved as."""
+"""The kinds of file that a gallery can be saved as, and its limits."""
 
+import numbers
 import os
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from ..errors import InputError
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 GALLERY_SUFFIXES = (*IMAGE_SUFFIXES, ".html", ".gltf", ".glb", ".vtp")
+MAX_PANELS = 400
 
 
 def gallery_suffix(path: str | os.PathLike[str]) -> str:
@@ -20,3 +23,16 @@ def gallery_suffix(path: str | os.PathLike[str]) -> str:
     if suffix == ".html" and not find_spec("trame_pyvista"):
         raise InputError(f"{path}: HTML needs an extra: pip install 'manifold-scatter[html]'")
     return suffix
+
+
+def check_panel_size(size: Any) -> None:
+    """Refuse a panel's width, in pixels, that is unreadable or beyond OpenGL."""
+    check_whole("size", size, 100, 4000)
+
+
+def check_whole(what: str, value: Any, low: int, high: int) -> None:
+    """Refuse a value that is neither None nor a whole number in the range."""
+    if value is not None and not (
+        isinstance(value, numbers.Integral) and low <= int(value) <= high
+    ):
+        raise InputError(f"{what} must be a whole number from {low} to {high}, got {value!r}")

@@ -1,9 +1,9 @@
 """Several signals on one domain, ready to be shown or saved."""
 
+import html
 import io
 import itertools
 import math
-import numbers
 import os
 import sys
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from ..progress import task
 from . import opengl
 from .camera import choose_view
 from .colours import Panel
-from .formats import IMAGE_SUFFIXES, gallery_suffix
+from .formats import IMAGE_SUFFIXES, MAX_PANELS, check_panel_size, check_whole, gallery_suffix
 from .geometry import Drawing
 from .scene import Scene, quiet_vtk
 from .sheet import compose, save_figure
@@ -26,9 +26,6 @@ from .sheet import compose, save_figure
 if TYPE_CHECKING:
     import pyvista
     from matplotlib.figure import Figure
-
-MAX_PANELS = 400
-MAX_PANEL_SIZE = 4000
 
 _OVERSAMPLING = 2
 
@@ -58,10 +55,10 @@ class Gallery:
         columns: int | None = None,
         size: int | None = None,
     ) -> None:
-        _check_whole("the number of panels", len(panels), 1, MAX_PANELS)
-        _check_whole("focus", focus, 0, len(drawing.points) - 1)
-        _check_whole("columns", columns, 1, MAX_PANELS)
-        _check_whole("size", size, 100, MAX_PANEL_SIZE)
+        check_whole("the number of panels", len(panels), 1, MAX_PANELS)
+        check_whole("focus", focus, 0, len(drawing.points) - 1)
+        check_whole("columns", columns, 1, MAX_PANELS)
+        check_panel_size(size)
         self.drawing, self.panels = drawing, list(panels)
         self.frame = choose_view(drawing, focus, view, up)
         self.columns = min(columns or _grid_columns(len(panels)), len(panels))
@@ -87,8 +84,7 @@ class Gallery:
             return
         with atomic_path(path) as scratch:
             if suffix == ".vtp":
-                self.to_polydata().save(scratch.with_suffix(suffix))
-                scratch.with_suffix(suffix).replace(scratch)
+                self._write_vtp(scratch)
             elif suffix == ".html":
                 scratch.write_text(self._html(), encoding="utf-8")
             else:
@@ -146,6 +142,14 @@ class Gallery:
     def _scene(self) -> Scene:
         return Scene(self.drawing, self.frame)
 
+    def _write_vtp(self, path: Path) -> None:
+        data = self.to_polydata()
+        # VTK copies the names into its XML unescaped.
+        for array in list(map(data.GetPointData().GetArray, range(len(self.panels)))):
+            array.SetName(html.escape(array.GetName()))
+        data.save(lower_case := path.with_suffix(".vtp"))
+        lower_case.replace(path)
+
     def _html(self) -> str:
         with quiet_vtk():
             plotter = self._scene.plotter(
@@ -178,10 +182,3 @@ def _unused_name(path: Path, suffix: str) -> Path:
     """A name beside ``path`` that overwrites nothing, since the user never asked for this file."""
     stems = itertools.chain([path.stem], (f"{path.stem}-{i}" for i in itertools.count(2)))
     return next(name for stem in stems if not (name := path.with_name(stem + suffix)).exists())
-
-
-def _check_whole(what: str, value: Any, low: int, high: int) -> None:
-    if value is not None and not (
-        isinstance(value, numbers.Integral) and low <= int(value) <= high
-    ):
-        raise InputError(f"{what} must be a whole number from {low} to {high}, got {value!r}")

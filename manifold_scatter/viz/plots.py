@@ -179,7 +179,7 @@ def _as_array(values: Any, what: str) -> np.ndarray:
         values = (values if values.is_complex() else values.double()).numpy()
     try:
         array = np.ma.asarray(values)
-        return (abs(array) if np.iscomplexobj(array) else array).astype(np.float64).filled(np.nan)
+        return np.ma.filled((abs(array) if np.iscomplexobj(array) else array).astype(float), np.nan)
     except (TypeError, ValueError):
         raise InputError(f"{what} must be a rectangular array of numbers") from None
 

@@ -30,7 +30,7 @@ def compose(
         corner = cell * [column, rows - 1 - row]
 
         def picture(pixels: np.ndarray, *box: float, corner: np.ndarray = corner) -> None:
-            axes = figure.add_axes((*(corner + box[:2]) / page, *(box[2:] / page)))  # type: ignore[arg-type]
+            axes = figure.add_axes((*(corner + box[:2]) / page, *(box[2:] / page)))
             axes.imshow(pixels, aspect="auto")
             axes.set_axis_off()
 

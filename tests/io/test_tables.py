@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manifold_scatter import InputError
-from manifold_scatter.io import tables
+from manifold_scatter.io import table_lines
 from manifold_scatter.io.tables import read_table
 
 VALUES = [[1.5, -2.0, 0.25], [3.0, 4.5, 1e-3], [1250.0, 6.0, -7.75]]
@@ -40,6 +40,9 @@ SPELLINGS = {
     "title": "Scan of 3 May, second try\n\n" + CLEAN,
     "padded title": "Scan,,\n,,\n" + CLEAN,
     "units": "x,y,z\nmm,mm,mm\n" + BODY,
+    "units in brackets": "x,y,z\n[mm],[°C],[1/s]\n" + BODY,
+    "metadata": "Exported,3 May,by hand\n" + CLEAN,
+    "grouped by spaces": CLEAN.replace("1250", "1\u202f250"),
     "rule": "x,y,z\n---,---,---\n" + BODY,
     "separator line": "sep=,\n" + CLEAN,
     "comments": "# made by hand\n" + CLEAN.replace("\n3", " # first\n#2,2,2\n% note\n \n3"),
@@ -77,6 +80,12 @@ def test_names_stay_as_typed(read):
     assert [table.text(0), table.text(1)] == [["NA", "007", "#tag"], ["Wei, Li", "#tag", "NA"]]
 
 
+def test_a_quoted_cell_may_span_lines(read):
+    table = read('n,note\n1,"two\nlines"\n2,5" disk\n3,3" disk\n')
+    assert table.text(1) == ["two lines", '5" disk', '3" disk']
+    assert list(table.line_numbers) == [2, 4, 5]
+
+
 def test_missing_values_are_nan_on_request(read):
     values = read("a,b\n1,\nNA,2\n3,4\n").numbers(missing=True)
     np.testing.assert_array_equal(values, [[1, np.nan], [np.nan, 2], [3, 4]])
@@ -91,6 +100,9 @@ def test_missing_values_are_nan_on_request(read):
         (CLEAN + "1,2,3,4\n", "line 5: the row has 4 cells"),
         ("1.5,2\n" + BODY, "line 1: the row has 2 cells"),
         ("1.5,oops,2\n" + BODY, "line 1: 'oops' is not a number"),
+        ("depth\nabout 1.5\n2\n3\n4\n", "line 2: 'about 1.5' is not a number"),
+        ("x,y,z\n#DIV/0!,1,2\n" + BODY, "line 2: '#DIV/0!' is not a number"),
+        ("x,y,z\n1,,2\n3,,4\n", "line 2: column 2 is empty"),
         (CLEAN + "1,,3\n", "line 5: column 2 is empty"),
         (CLEAN + "1,inf,3\n", "line 5: column 2 holds 'inf'"),
         ("a\tb\n1,250\t3\n7\t2,500\n", "line 2: '1,250' is ambiguous"),
@@ -109,7 +121,7 @@ def test_errors_name_the_line_and_the_cause(read, content, message):
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):
-    monkeypatch.setattr(tables, "MAX_TABLE_BYTES", 10)
+    monkeypatch.setattr(table_lines, "MAX_TABLE_BYTES", 10)
     with pytest.raises(InputError, match="at most"):
         read(CLEAN)
 

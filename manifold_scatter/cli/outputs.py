@@ -1,0 +1,68 @@
+"""Checks of where and how results will be written, made before the work starts."""
+
+import os
+import tempfile
+from argparse import Namespace
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..viz import opengl
+from ..viz.camera import as_direction
+from ..viz.formats import GALLERY_SUFFIXES, IMAGE_SUFFIXES, check_panel_size, gallery_suffix
+
+# Formats of modelling programs, whose convention is that y points up.
+_Y_UP_SUFFIXES = (".obj", ".off", ".glb", ".gltf")
+
+
+def check_outputs(options: Namespace, data_suffixes: Sequence[str]) -> None:
+    """Refuse outputs that could not be written, or that would replace an input."""
+    suffixes = (*data_suffixes, *GALLERY_SUFFIXES)
+    inputs = filter(None, (getattr(options, name, None) for name in ("file", "signal", "mask")))
+    protected = {os.path.realpath(path) for path in inputs}
+    for path in options.output:
+        if path.is_dir():
+            raise InputError(f"{path}: cannot write: it is a folder")
+        if path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: the output's name must end in one of {', '.join(suffixes)}")
+        if os.path.realpath(path) in protected:
+            raise InputError(f"{path}: the output would replace an input")
+        check_folder(path.parent)
+        if is_gallery(path) and gallery_suffix(path) in IMAGE_SUFFIXES:
+            opengl.start_probe()
+    picture_options(options)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that can neither be written to nor be made."""
+    nearest = next(part for part in (folder, *folder.absolute().parents) if os.path.lexists(part))
+    if not nearest.is_dir():
+        raise InputError(f"cannot write in {folder}: {nearest} is not a folder")
+    try:
+        tempfile.TemporaryFile(dir=nearest).close()
+    except OSError as error:
+        raise InputError(f"cannot write in {folder}: {error.strerror}") from None
+
+
+def is_gallery(path: Path) -> bool:
+    return path.suffix.lower() in GALLERY_SUFFIXES
+
+
+def picture_options(options: Namespace) -> dict[str, Any]:
+    """The checked arguments for a ``plot_`` function."""
+    check_panel_size(options.size)
+    view = options.view and as_direction(options.view, "--view")
+    up = as_direction(options.up or default_up(options.file), "--up")
+    return {"view": view, "up": up, "size": options.size, "show": False}
+
+
+def default_up(path: Path) -> str:
+    return "y" if path.suffix.lower() in _Y_UP_SUFFIXES else "z"
+
+
+def point_keys(domain: Any) -> tuple[str, Sequence[Any]]:
+    """The heading and the cells of the column that says which point a row belongs to."""
+    return (
+        ("node", domain.labels) if hasattr(domain, "labels") else ("point", range(domain.n_points))
+    )

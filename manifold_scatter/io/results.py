@@ -1,0 +1,156 @@
+"""Stored spectra and coefficients: plain ``.npz`` files that remember their geometry."""
+
+import hashlib
+import json
+import os
+import zipfile
+import zlib
+from collections.abc import Mapping
+from tokenize import TokenError
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..errors import InputError
+from ..memory import require_memory
+from .atomic import atomic_path
+
+if TYPE_CHECKING:
+    from ..operators.base import Spectrum
+
+FORMAT_VERSION = 1
+
+_RECORD = ("format_version", "content", "geometry", "settings")
+_DAMAGE = (
+    ValueError, EOFError, RuntimeError, OverflowError, SyntaxError, TokenError, MemoryError,
+    zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
+
+
+def fingerprint(domain: Any) -> str:
+    """A SHA-256 digest of a domain's geometry and numbering, the same on every platform."""
+    digest = hashlib.sha256()
+    for array in map(np.asarray, domain.fingerprint_arrays()):
+        digest.update(repr(array.shape).encode())
+        digest.update(
+            np.ascontiguousarray(array, "<f8" if array.dtype.kind == "f" else "<i8").tobytes()
+        )
+    return digest.hexdigest()
+
+
+def save_spectrum(
+    path: str | os.PathLike[str],
+    spectrum: "Spectrum",
+    domain: Any,
+    *,
+    settings: Mapping[str, Any] | None = None,
+) -> None:
+    """Store ``values``, ``vectors`` and ``residuals``, and ``settings`` such as the boundary."""
+    if len(spectrum.vectors) != domain.n_points:
+        raise InputError(
+            f"the eigenvectors have {len(spectrum.vectors)} rows, but the domain has "
+            f"{domain.n_points} points"
+        )
+    _save(path, "spectrum", vars(spectrum), domain, settings)
+
+
+def load_spectrum(
+    path: str | os.PathLike[str], domain: Any, *, settings: Mapping[str, Any] | None = None
+) -> "Spectrum":
+    """A stored spectrum, if it belongs to ``domain`` and, where given, to these ``settings``."""
+    from ..operators.base import Spectrum
+
+    arrays = _load(path, "spectrum", domain, settings)
+    values, vectors, residuals = (
+        arrays.get(name, np.zeros(())) for name in ("values", "vectors", "residuals")
+    )
+    if vectors.shape != (domain.n_points, values.size) or residuals.shape != values.shape:
+        raise InputError(f"{path}: damaged: its values, vectors and residuals do not go together")
+    return Spectrum(values, vectors, residuals)
+
+
+def save_coefficients(
+    path: str | os.PathLike[str],
+    arrays: Mapping[str, Any],
+    domain: Any,
+    *,
+    settings: Mapping[str, Any] | None = None,
+) -> None:
+    """Store named arrays of numbers or text, such as ``{"bands": bands, "times": times}``."""
+    _save(path, "coefficients", arrays, domain, settings)
+
+
+def load_coefficients(
+    path: str | os.PathLike[str], domain: Any, *, settings: Mapping[str, Any] | None = None
+) -> dict[str, np.ndarray]:
+    """The stored arrays, if they belong to ``domain`` and, where given, to these ``settings``."""
+    return _load(path, "coefficients", domain, settings)
+
+
+def _save(
+    path: str | os.PathLike[str],
+    content: str,
+    arrays: Mapping[str, Any],
+    domain: Any,
+    settings: Mapping[str, Any] | None,
+) -> None:
+    if taken := set(arrays) & set(_RECORD):
+        raise InputError(f"the name {taken.pop()!r} is reserved; call the array something else")
+    record = FORMAT_VERSION, content, fingerprint(domain), _as_json(settings)
+    entries = dict(zip(_RECORD, record, strict=True))
+    if getattr(domain, "labels", None) is not None:
+        entries["labels"] = list(map(str, domain.labels))
+    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
+        for name, value in (entries | dict(arrays)).items():
+            array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
+            if array.dtype.hasobject:
+                raise InputError(f"{name!r} must be an array of numbers or of text")
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.lib.format.write_array(member, array, allow_pickle=False)
+
+
+def _load(
+    path: str | os.PathLike[str], content: str, domain: Any, settings: Mapping[str, Any] | None
+) -> dict[str, np.ndarray]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            require_memory(sum(info.file_size for info in archive.infolist()), f"reading {path}")
+            arrays = {}
+            for name in archive.namelist():
+                with archive.open(name) as member:
+                    array = np.lib.format.read_array(member, allow_pickle=False)
+                    # The checksum is compared at the member's end.
+                    if member.read(1):
+                        raise ValueError
+                arrays[name.removesuffix(".npy")] = array
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror or error}") from None
+    except _DAMAGE:
+        raise InputError(f"{path}: damaged, truncated, or not an .npz of plain arrays") from None
+    version, stored, geometry, used = (str(arrays.pop(name, "")) for name in _RECORD)
+    if not version:
+        raise InputError(f"{path}: not a result stored by manifold-scatter")
+    if version != str(FORMAT_VERSION):
+        raise InputError(
+            f"{path}: format version {version[:20]}; only {FORMAT_VERSION} can be read"
+        )
+    if stored != content:
+        raise InputError(f"{path}: holds {stored[:20]!r}, not {content!r}")
+    if geometry != fingerprint(domain):
+        raise InputError(f"{path}: was computed on a different geometry; compute it again")
+    if settings is not None and used != _as_json(settings):
+        raise InputError(f"{path}: was computed with the settings {used}, not {_as_json(settings)}")
+    return arrays
+
+
+def _as_json(settings: Mapping[str, Any] | None) -> str:
+    return json.dumps(dict(settings or {}), sort_keys=True, default=_describe)
+
+
+def _describe(value: Any) -> Any:
+    """An array, such as a mask, by its digest."""
+    if isinstance(value, np.ndarray):
+        return f"sha256:{hashlib.sha256(value.tobytes()).hexdigest()}"
+    return value.item() if isinstance(value, np.generic) else str(value)

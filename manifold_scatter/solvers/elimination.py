@@ -7,7 +7,7 @@ import numpy as np
 import scipy.sparse
 
 from ..jit import inner_kernel, kernel, thread_count
-from .ordering import Dissection
+from .ordering import Dissection, permuted
 
 # Pivots are eliminated this many at a time.
 PANEL = 32
@@ -68,16 +68,6 @@ class Elimination:
         self.private_rows[entries] = (
             len(is_top) + writers * len(self.top_rows) + self.top_rows.searchsorted(rows[entries])
         )
-
-
-def permuted(matrix: scipy.sparse.csr_array, order: np.ndarray) -> scipy.sparse.csr_array:
-    """``matrix[order][:, order]`` for a permutation, without sorting each row."""
-    position = np.empty(len(order), np.int32)
-    position[order] = np.arange(len(order), dtype=np.int32)
-    result = matrix[order]
-    return scipy.sparse.csr_array(
-        (result.data, position[result.indices], result.indptr), matrix.shape
-    )
 
 
 def _share_out(first_nodes: np.ndarray, work: np.ndarray, threads: int) -> tuple[np.ndarray, int]:

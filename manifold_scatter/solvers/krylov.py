@@ -29,14 +29,16 @@ def by_shift_invert(matrix: Semidefinite, k: int, dtype: Any) -> Eigenpairs:
     _require_room(matrix.n, k, dtype, matrix.elimination.n_values)
     cut = _cut_above(matrix, k)
     shift, order = _SHIFT_OF_CUT * cut, matrix.elimination.order
-    accelerator = shift_invert(matrix, cut, shift, dtype)
-    lanczos = BlockLanczos(accelerator, accelerator.smooth, matrix.n, capacity_for(k), dtype)
+    lanczos = BlockLanczos(matrix.n, capacity_for(k), dtype)
     expected = int(1.2 * k + (130 if dtype == np.float64 else 80))
     wanted, total = k, np.inf
     with task(f"{k} eigenpairs", expected + 2 * LANES) as advance:
         while True:
-            lanczos.converge(wanted, _RESIDUAL[dtype], expected, advance)
+            accelerator = shift_invert(matrix, cut, shift, dtype)
+            lanczos.start(accelerator.smooth)
+            lanczos.converge(accelerator, wanted, _RESIDUAL[dtype], expected, advance)
             estimates = 1 / accelerator.base_values(lanczos.values[:k]) - shift
+            del accelerator  # the eigenvectors take the place of its factors
             pairs = measure_pairs(matrix.matrix, lanczos.vectors(k, order), estimates, order)
             missing = _count_missing(matrix, pairs.values, _RESOLUTION[dtype])
             if not missing:
@@ -64,8 +66,9 @@ def by_polynomials(matrix: Semidefinite, k: int) -> Eigenpairs:
     rows = np.arange(matrix.n, dtype=np.int32)
     with task(f"{k} eigenpairs") as advance:
         accelerator = polynomial(matrix, _cut_by_ritz_values(matrix, k, advance))
-        lanczos = BlockLanczos(accelerator, None, matrix.n, capacity_for(k), np.float64)
-        lanczos.converge(k, _RESIDUAL[np.float64], 2 * k + 64, advance)
+        lanczos = BlockLanczos(matrix.n, capacity_for(k), np.float64)
+        lanczos.start()
+        lanczos.converge(accelerator, k, _RESIDUAL[np.float64], 2 * k + 64, advance)
         while True:
             found = accelerator.base_values(lanczos.values[:k])
             width = 1e-6 * found[-1]
@@ -73,7 +76,8 @@ def by_polynomials(matrix: Semidefinite, k: int) -> Eigenpairs:
             if not (found[LANES - 1 :] - found[: 1 - LANES] < width)[: len(below_last)].any():
                 break
             lanczos.lock(k)
-            lanczos.converge(k + LANES, _RESIDUAL[np.float64], 0, advance)
+            lanczos.start()
+            lanczos.converge(accelerator, k + LANES, _RESIDUAL[np.float64], 0, advance)
             now = accelerator.base_values(lanczos.values[:k])
             if (found - now).max() <= _RESOLUTION[np.float64] * found[-1]:
                 break
@@ -110,8 +114,9 @@ def _cut_above(matrix: Semidefinite, k: int) -> float:
 
 def _cut_by_ritz_values(matrix: Semidefinite, k: int, advance: Callable[[float], None]) -> float:
     """An upper bound on the ``k``-th eigenvalue, by Cauchy's interlacing theorem."""
-    lanczos = BlockLanczos(reversal(matrix), None, matrix.n, capacity_for(k), np.float64)
-    lanczos.converge(k, np.inf, capacity_for(k), advance)
+    lanczos = BlockLanczos(matrix.n, capacity_for(k), np.float64)
+    lanczos.start()
+    lanczos.converge(reversal(matrix), k, np.inf, capacity_for(k), advance)
     bound = (2 - lanczos.values[k + LANES // 2]) * matrix.upper_bound
     return min(1.02 * bound, (bound + 1.01 * matrix.upper_bound) / 2)
 

@@ -27,25 +27,28 @@ class BlockLanczos:
     """Finds the largest eigenvalues, which must be positive, of a symmetric map ``F``.
 
     The orthonormal basis ``V`` and the next block ``Q`` keep ``F V = V H + Q R``, where ``R``
-    touches only the last block of ``V``. ``smooth`` is applied to each random starting block.
+    touches only the last block of ``V``. Call :meth:`start`, then :meth:`converge`.
     """
 
-    def __init__(self, apply: Map, smooth: Map | None, n: int, capacity: int, dtype: Any) -> None:
-        self._apply, self._smooth = apply, smooth
+    def __init__(self, n: int, capacity: int, dtype: Any) -> None:
         self._basis = aligned_empty((capacity // LANES + 1, n, LANES), dtype)
         self._image, self._scratch = aligned_empty((2, n, LANES), dtype)
         self._projection = np.zeros((capacity + LANES, capacity + LANES))
         self._random = np.random.default_rng(0)
         self._epsilon = float(np.finfo(dtype).eps)
         self._blocks = 0
-        self._start()
 
     @property
     def size(self) -> int:
         return self._blocks * LANES
 
     def converge(
-        self, count: int, tolerance: float, first_check: int, advance: Callable[[float], None]
+        self,
+        apply: Map,
+        count: int,
+        tolerance: float,
+        first_check: int,
+        advance: Callable[[float], None],
     ) -> None:
         """Extend the basis until the ``count`` largest Ritz pairs have small relative residuals."""
         full = (len(self._basis) - 1) * LANES
@@ -53,13 +56,13 @@ class BlockLanczos:
         steps = 0
         while True:
             while self.size < min(goal, full):
-                self._extend()
+                self._extend(apply)
                 steps += 1
                 advance(LANES)
-            error = self.ritz_error(count)
+            error = self._ritz_error(count)
             if error <= tolerance:
                 return
-            # Residuals fall about geometrically, and a check costs more than a step on small inputs.
+            # Residuals fall about geometrically, and a check can cost more than a step.
             decades = math.log10(error / tolerance)
             rate = (history[1] - decades) / (steps - history[0]) if history else 2.0
             history = steps, decades
@@ -74,7 +77,7 @@ class BlockLanczos:
             wanted = math.ceil(decades / max(1.15 * rate, 0.1))
             goal = self.size + LANES * min(wanted, 4 + count // 100)
 
-    def ritz_error(self, count: int) -> float:
+    def _ritz_error(self, count: int) -> float:
         """Solve the projected problem, and return the worst relative residual of its top pairs."""
         size = self.size
         # torch's LAPACK shares its threads with the kernels, where NumPy's would compete.
@@ -93,19 +96,19 @@ class BlockLanczos:
         return out[0]
 
     def lock(self, count: int) -> None:
-        """Keep only the top ``count`` converged pairs, and go on from a new random block.
+        """Keep only the top ``count`` converged pairs, to :meth:`start` again beside them.
 
-        One Krylov space holds at most 16 copies of an eigenvalue; this finds further ones.
+        One Krylov space holds at most 16 copies of an eigenvalue; this is how to find more.
         """
         self._ritz[:, count:], self.values[count:] = 0, 0
         self._compress(math.ceil(count / LANES))
-        self._start()
 
-    def _start(self) -> None:
+    def start(self, smooth: Map | None = None) -> None:
+        """Go on from a new random block, passed through ``smooth``."""
         self._random.random(out=self._image, dtype=self._image.dtype)
         self._image -= 0.5
-        if self._smooth:
-            self._smooth(self._image, self._image)
+        if smooth:
+            smooth(self._image, self._image)
         self._append(self._blocks)
         self._coupled_from = 0
 
@@ -124,9 +127,9 @@ class BlockLanczos:
         self._projection[:kept, :kept] = np.diag(self.values[:kept])
         self._blocks = blocks
 
-    def _extend(self) -> None:
+    def _extend(self, apply: Map) -> None:
         current = self._blocks
-        self._apply(self._basis[current], self._image)
+        apply(self._basis[current], self._image)
         # The three-term recurrence removes what is large; `_append` removes rounding error.
         neighbours = self._basis[self._coupled_from : current + 1]
         overlap = project(neighbours, self._image)

@@ -31,7 +31,7 @@ _KEPT_FACTORS = 16
 
 
 class MatrixFunctions:
-    """``h(A) x`` for banks of responses ``h``: exactly on small components, else by a recurrence."""
+    """``h(A) x`` for a bank of responses ``h``: exact on small components, else by recurrence."""
 
     def __init__(self, matrix: Semidefinite) -> None:
         is_small = matrix.sizes[matrix.labels] <= _SMALL

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse
 from numba import prange
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
 
 # Pieces this small are eliminated as one dense block.
 LEAF_SIZE = 16
+_FITS_IN_CACHE = 200_000
 
 _LEFT, _RIGHT, _CUT = 0, 1, 2
 _UNSEEN, _DONE = -1, 1 << 30
@@ -33,6 +35,25 @@ class Dissection(NamedTuple):
 
 def dissect(matrix: scipy.sparse.csr_array, largest_cut: float) -> Dissection | None:
     """Order a symmetric matrix, or give up once a separator exceeds ``largest_cut``."""
+    if matrix.shape[0] < _FITS_IN_CACHE:
+        return _dissect(matrix, largest_cut)
+    # Files often number neighbours far apart, and every search would then miss the cache.
+    nearby = reverse_cuthill_mckee(matrix, symmetric_mode=True)
+    dissection = _dissect(permuted(matrix, nearby), largest_cut)
+    return dissection and dissection._replace(order=nearby[dissection.order])
+
+
+def permuted(matrix: scipy.sparse.csr_array, order: np.ndarray) -> scipy.sparse.csr_array:
+    """``matrix[order][:, order]`` for a permutation, without sorting each row."""
+    position = np.empty(len(order), np.int32)
+    position[order] = np.arange(len(order), dtype=np.int32)
+    result = matrix[order]
+    return scipy.sparse.csr_array(
+        (result.data, position[result.indices], result.indptr), matrix.shape
+    )
+
+
+def _dissect(matrix: scipy.sparse.csr_array, largest_cut: float) -> Dissection | None:
     n = matrix.shape[0]
     order = np.arange(n, dtype=np.int32)
     # A run that starts at position p ends at ends[p]; it is a separator if it has descendants.

@@ -46,6 +46,20 @@ def as_matrix(typing: Any, values: Any, n_rows: Any, n_columns: Any) -> Any:
 
 
 @intrinsic
+def prefetch(typing: Any, values: Any, ahead: Any) -> Any:
+    """Fetch as much memory as the contiguous ``values`` hold, from ``ahead`` bytes past them."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array = context.make_array(values)(context, builder, arguments[0])
+        line = _INDEX(512 // values.dtype.bitwidth)
+        with cgutils.for_range_slice(builder, _INDEX(0), array.nitems, line) as (position, _):
+            _prefetch(builder, builder.gep(array.data, [position]), arguments[1])
+        return context.get_dummy_value()
+
+    return types.void(values, types.int64), generate
+
+
+@intrinsic
 def multiply(
     typing: Any,
     out: Any,
@@ -169,7 +183,8 @@ class _Product:
         with cgutils.for_range(builder, self.n_terms) as term:
             if n_rows > 1:
                 done = builder.mul(term.index, _INDEX(n_rows))
-                self._prefetch(builder.add(builder.mul(first_row, self.n_terms), done))
+                position = builder.add(builder.mul(first_row, self.n_terms), done)
+                _prefetch(builder, builder.gep(self.left, [position]), self.ahead)
             source = address(self.right, self.right_step, self.right_rows, term.index)
             values = builder.load(source, align=alignment, typ=vector)
             offset = builder.mul(term.index, self.left_term_step)
@@ -188,12 +203,11 @@ class _Product:
                             result = builder.fadd(before, result, flags=["contract"])
                         builder.store(result, target, align=alignment)
 
-    def _prefetch(self, position: Any) -> None:
-        builder, byte = self.builder, ir.IntType(8).as_pointer()
-        signature = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
-        prefetch = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
-        address = builder.gep(
-            builder.bitcast(builder.gep(self.left, [position]), byte), [self.ahead]
-        )
-        read, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
-        builder.call(prefetch, [address, read, keep_close, data])
+
+def _prefetch(builder: Any, address: Any, ahead: Any) -> None:
+    byte = ir.IntType(8).as_pointer()
+    signature = ir.FunctionType(ir.VoidType(), [byte, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    read, keep_close, data = _INT32(0), _INT32(3), _INT32(1)
+    target = builder.gep(builder.bitcast(address, byte), [ahead])
+    builder.call(function, [target, read, keep_close, data])

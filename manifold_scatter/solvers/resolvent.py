@@ -12,7 +12,7 @@ from ..jit import inner_kernel, parallel_kernel
 from .blocks import SparseProduct, aligned_empty
 from .elimination import PANEL, Elimination, Fronts
 from .multifrontal import factorize
-from .products import AHEAD, as_matrix, multiply
+from .products import AHEAD, as_matrix, multiply, prefetch
 
 
 class FactoredResolvent:
@@ -125,6 +125,8 @@ def _forward(
             width = min(PANEL, end - first)
             panel, own = as_matrix(values[read:], len(rows), width), source[first:]
             rows = rows[width:]
+            prefetch(own[:width], 2 * AHEAD)
+            prefetch(out[first : first + width], AHEAD)
             multiply(out[first:], panel[:width], own, 1.0, False, None, None, AHEAD)
             multiply(source, panel[width:], own, 1.0, True, rows, None, AHEAD)
             read += panel.size
@@ -142,6 +144,8 @@ def _backward(nodes: np.ndarray, fronts: Fronts, values: np.ndarray, out: np.nda
                 values[read - (len(rows) - last) * (last - first) :], len(rows) - last, last - first
             )
             read -= (len(rows) - first) * (last - first)
+            prefetch(out[start + first : start + last], -AHEAD)
+            prefetch(values[read : read + (last - first) ** 2], -AHEAD)
             behind = -max(AHEAD, below.size * values.itemsize)
             multiply(out[start + first :], below.T, out, 1.0, True, None, rows[last:], behind)
             last = first

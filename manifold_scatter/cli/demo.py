@@ -70,7 +70,7 @@ def run(options: Namespace) -> list[str]:
         galleries["wavelets"].show()
     lines = {
         "knot.ply": f"a trefoil knot of {mesh.n_points:,} vertices",
-        "spectrum.npz": f"{_EIGENPAIRS} eigenpairs, largest residual {spectrum.residuals.max():.1e}",
+        "spectrum.npz": f"{_EIGENPAIRS} eigenpairs, up to {spectrum.values[-1]:.4g}",
         "wavelets.npz": f"{len(bands)} bands of a source at vertex {source}",
         "features.csv": f"{features.size} scattering features of the height",
         "response.png": "the filters' gains",

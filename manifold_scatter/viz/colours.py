@@ -15,7 +15,9 @@ _DIVERGING = LinearSegmentedColormap.from_list(
     ["#10306e", "#2468b4", "#7db4dc", "#ebe9e4", "#f5ae6e", "#d9482b", "#7d0a20"],
     N=2049,
 )
-_SHADES = 1023
+_SHADES = 4095
+_MILD_EMPHASIS = 1.7
+_TOWERING = 10
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,9 @@ class Panel:
     def colormap(self) -> Colormap:
         ramp = np.linspace(-1, 1, _SHADES)
         if self.limits[0] == -self.limits[1]:
-            base, ramp = self.cmap or _DIVERGING, np.sign(ramp) * abs(ramp) ** (1 / self.emphasis)
+            # The offset keeps the first shades beside zero close to it.
+            bent = (abs(ramp) + 1e-3) ** (1 / self.emphasis)
+            base, ramp = self.cmap or _DIVERGING, np.sign(ramp) * (bent - bent.min()) / np.ptp(bent)
         else:
             base = self.cmap or "viridis"
         shades = matplotlib.colormaps.get_cmap(base)((ramp + 1) / 2)
@@ -56,3 +60,12 @@ class Panel:
         """Each value's place between the limits, from 0 to 1."""
         low, high = self.limits
         return (self.values - low) / (high - low)
+
+
+def wavelet_emphasis(values: np.ndarray) -> float:
+    """Mild, unless a few points tower over the rest, as a source does in the finest band."""
+    magnitudes = np.sort(abs(np.nan_to_num(values)))[-_TOWERING:]
+    if len(values) < 10 * _TOWERING or magnitudes[0] <= 1e-4 * magnitudes[-1]:
+        return _MILD_EMPHASIS
+    # The exponent that gives the next points 40% of full colour.
+    return float(np.clip(np.log(magnitudes[0] / magnitudes[-1]) / np.log(0.4), _MILD_EMPHASIS, 4))

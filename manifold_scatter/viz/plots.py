@@ -10,14 +10,13 @@ import numpy as np
 
 from ..errors import InputError
 from . import opengl
-from .colours import Panel
+from .colours import Panel, wavelet_emphasis
 from .formats import IMAGE_SUFFIXES, gallery_suffix
 from .gallery import Gallery, in_notebook
 from .geometry import Drawing, as_drawing
 
 Target = str | os.PathLike[str] | None
 
-_WAVELET_EMPHASIS = 1.7
 _DEFAULT_PANELS = 12
 
 
@@ -96,7 +95,7 @@ def plot_wavelets(
         spans = [*map("{} to {}".format, ends, ends[1:]), ends[-1]]
         titles = [f"{title}, t = {span}" for title, span in zip(titles, spans, strict=True)]
     options.setdefault("focus", _peak(rows))
-    return _deliver(drawing, rows, titles, path, emphasis=_WAVELET_EMPHASIS, **options)
+    return _deliver(drawing, rows, titles, path, are_wavelets=True, **options)
 
 
 def plot_paths(
@@ -129,7 +128,7 @@ def plot_paths(
         raise InputError(f"there is no path {unknown[0]!r}; the last one is {known[-1]!r}")
     rows = _rows(outputs[list(map(known.index, names))], drawing, "the outputs", 1, channel)
     options.setdefault("focus", _peak(rows))
-    return _deliver(drawing, rows, names, path, emphasis=_WAVELET_EMPHASIS, **options)
+    return _deliver(drawing, rows, names, path, are_wavelets=True, **options)
 
 
 def _prepare(domain: Any, path: Target, options: dict[str, Any]) -> Drawing:
@@ -146,7 +145,7 @@ def _deliver(
     *,
     titles: Sequence[str] | None = None,
     cmap: Any = None,
-    emphasis: float = 1.0,
+    are_wavelets: bool = False,
     show: bool | None = None,
     **options: Any,
 ) -> Gallery:
@@ -156,7 +155,10 @@ def _deliver(
     if isinstance(cmap, str) and cmap not in matplotlib.colormaps:
         raise InputError(f"cmap must name a Matplotlib colour map, got {cmap!r}")
     printable = ("".join(c if c.isprintable() else " " for c in str(title)) for title in titles)
-    panels = [Panel(title, row, emphasis, cmap) for title, row in zip(printable, rows, strict=True)]
+    panels = [
+        Panel(title, row, wavelet_emphasis(row) if are_wavelets else 1, cmap)
+        for title, row in zip(printable, rows, strict=True)
+    ]
     gallery = Gallery(drawing, panels, **options)
     if path is not None:
         gallery.save(path)

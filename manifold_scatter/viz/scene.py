@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 import pyvista
 from matplotlib.colors import to_rgba
-from vtkmodules.vtkCommonCore import vtkLogger
+from matplotlib.font_manager import findfont
+from vtkmodules.vtkCommonCore import VTK_FONT_FILE, vtkLogger
 
 from .colours import MISSING_COLOUR, Panel
 from .geometry import Drawing
@@ -68,10 +69,13 @@ class Scene:
             actor = self._add(plotter, panel, width, show_scalar_bar=False)
             # PyVista shares one scale among bars of equal title, so each gets a key of its own.
             bar = plotter.add_scalar_bar(
-                str(index), mapper=actor.mapper, n_labels=3, fmt="%.3g", color="black",
+                str(index), mapper=actor.mapper, n_labels=2, fmt="%.3g", color="black",
                 width=0.6, height=0.1, position_x=0.2, position_y=0.02, vertical=False,
                 title_font_size=14, label_font_size=12, render=False,
             )  # fmt: skip
+            # VTK's own fonts have no Greek letters.
+            bar.GetTitleTextProperty().SetFontFamily(VTK_FONT_FILE)
+            bar.GetTitleTextProperty().SetFontFile(str(findfont("DejaVu Sans")))
             # VTK reads text between dollar signs as a formula, and bars as a table's columns.
             bar.SetTitle(panel.title.replace("$", "＄").replace("|", "¦"))
         plotter.link_views()
@@ -109,9 +113,10 @@ class Scene:
         else:
             data, values = pyvista.PolyData(self._lifted(panel)), panel.values
             size = float(
-                np.clip(self._spacing / self.extent.max() * width, width / 250, width / 25)
+                np.clip(self._spacing / self.extent.max() * width, width / 140, width / 25)
             )
-            options |= {"point_size": size, "render_points_as_spheres": True, "ambient": 0.2}
+            options |= {"point_size": size, "render_points_as_spheres": True}
+            options |= {"ambient": 0.45, "diffuse": 0.6}
         data.point_data["values"] = values
         actor = plotter.add_mesh(
             data, scalars="values", cmap=table, clim=panel.limits, name="panel", reset_camera=False,

@@ -24,6 +24,7 @@ class Bank(torch.nn.Module, ABC):
 
     def forward(self, op: Operator, x: Signal) -> Signal:
         """The bands of ``x``, ``(T + 1, ..., n, C)``: the finest first, the low-pass last."""
+        op = op.for_signal(x)
         columns, layout = op.to_columns(x, copies=self.n_scales + 1)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not layout.is_numpy):
             return op.from_columns(self.split(op, columns), layout)

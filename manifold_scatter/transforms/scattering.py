@@ -92,6 +92,7 @@ class Scattering(torch.nn.Module):
 
     def forward(self, op: Operator, x: Signal) -> Signal:
         """The features of ``x``, which is ``(..., n, C)`` or ``(n,)``."""
+        op = op.for_signal(x)
         columns, layout = op.to_columns(x, copies=2 * len(self.paths) * self.readout.pointwise)
         parts = op.chunks(columns.shape[1]) if isinstance(op, Chunked) else [op]
         with (

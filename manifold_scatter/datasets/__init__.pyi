@@ -6,3 +6,5 @@ from .projection import project_images as project_images
 from .sample import demo_shape as demo_shape
 from .shapes import icosphere as icosphere
 from .shapes import subdivide as subdivide
+from .tu import GraphDataset as GraphDataset
+from .tu import load_tu as load_tu

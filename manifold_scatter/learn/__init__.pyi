@@ -1,1 +1,9 @@
+from .classifiers import Estimators as Estimators
+from .classifiers import KernelSvms as KernelSvms
+from .classifiers import RbfSvms as RbfSvms
+from .features import ScatteringFeatures as ScatteringFeatures
 from .study import Study as Study
+from .validation import Evaluation as Evaluation
+from .validation import accuracy_by_training_size as accuracy_by_training_size
+from .validation import assign_folds as assign_folds
+from .validation import nested_cross_validation as nested_cross_validation

@@ -1,2 +1,10 @@
 from .inputs import Graph as Graph
 from .inputs import load_graph as load_graph
+from .legs import LEGS as LEGS
+from .legs import LearnedScales as LearnedScales
+from .legs_training import train_legs as train_legs
+from .presets import blis as blis
+from .presets import geometric_scattering as geometric_scattering
+from .weisfeiler_lehman import may_be_isomorphic as may_be_isomorphic
+from .weisfeiler_lehman import refine_colors as refine_colors
+from .weisfeiler_lehman import subtree_kernel as subtree_kernel

@@ -124,6 +124,12 @@ def as_signals(signals: Mapping[str, Any] | None, n_points: int) -> dict[str, np
     return checked
 
 
+def attributes_of(shape: Any) -> Any:
+    """The named arrays on the points of this library's, PyVista's or trimesh's object, if any."""
+    names = ("signals", "point_data", "vertex_attributes")
+    return next((getattr(shape, name) for name in names if hasattr(shape, name)), {})
+
+
 def usable_signals(attributes: Any, n_points: int) -> dict[str, np.ndarray]:
     """Those of another library's attributes that hold numbers for each point."""
     arrays = {name: np.asarray(attributes[name]) for name in attributes}

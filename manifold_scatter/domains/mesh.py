@@ -13,6 +13,7 @@ from .arrays import (
     as_mask,
     as_signals,
     as_triangles,
+    attributes_of,
     check_choice,
     fan,
     in_space,
@@ -62,9 +63,9 @@ class Mesh:
         self.repairs = Repairs(source)
         self.stored_index: np.ndarray | None = None
         with naming(source):
-            attributes: Any = {}
+            attributes = attributes_of(vertices)
             if faces is None:
-                vertices, faces, attributes = _take_apart(vertices)
+                vertices, faces = _take_apart(vertices)
             self.vertices, given = _checked(vertices, faces)
             n = self.n_points
             self.signals = as_signals(usable_signals(attributes, n), n) | as_signals(signals, n)
@@ -190,8 +191,8 @@ def _checked(vertices: Any, faces: Any) -> tuple[np.ndarray, np.ndarray]:
     return coordinates, as_triangles(faces, len(coordinates))
 
 
-def _take_apart(mesh: Any) -> tuple[Any, Any, Any]:
-    """Vertices, faces and vertex attributes of any library's mesh."""
+def _take_apart(mesh: Any) -> tuple[Any, Any]:
+    """The vertices and faces of any library's mesh."""
     if hasattr(mesh, "GetPolys"):
         from vtkmodules.util.numpy_support import vtk_to_numpy
 
@@ -202,12 +203,9 @@ def _take_apart(mesh: Any) -> tuple[Any, Any, Any]:
             )
             for cells in (mesh.GetPolys(), mesh.GetStrips())
         )
-        return mesh.points, np.vstack([fan(*polygons), unstrip(*strips)]), mesh.point_data
+        return mesh.points, np.vstack([fan(*polygons), unstrip(*strips)])
     if hasattr(mesh, "vertices") and hasattr(mesh, "faces"):
-        attributes = (
-            mesh.signals if isinstance(mesh, Mesh) else getattr(mesh, "vertex_attributes", {})
-        )
-        return mesh.vertices, mesh.faces, attributes
+        return mesh.vertices, mesh.faces
     raise InputError(
         "expected vertices and faces, a Mesh, a trimesh.Trimesh or a pyvista.PolyData, got one "
         f"{type(mesh).__name__}; load_mesh reads files, and PointCloud takes bare points"

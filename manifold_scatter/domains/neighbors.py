@@ -1,6 +1,9 @@
 """Nearest neighbours, and what they tell about a set of points."""
 
+from collections.abc import Iterator
+
 import numpy as np
+import scipy.sparse
 
 from ..jit import thread_count
 from ..memory import require_memory
@@ -9,6 +12,8 @@ from .topology import lowest_connected
 # Beyond this many coordinates, matrix products beat a k-d tree.
 _MAX_TREE_COORDINATES = 16
 _QUERIES_PER_THREAD = 2000
+_VALUES_PER_CHUNK = 1 << 18
+_DIMENSION_SAMPLE = 500
 
 
 def nearest(
@@ -37,11 +42,42 @@ def nearest(
     return distances[:, 1:], indices[:, 1:]
 
 
-def nearly_equal(points: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """For each distinct point, the lowest one linked to it by steps within both ends' ``reach``."""
-    if len(points) < 2:
-        return np.arange(len(points))
-    distances, indices = nearest(points, 8, within=reach.max())
+def linked(distances: np.ndarray, indices: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """For each point, the lowest one that steps within both their ends' ``reach`` lead to."""
     row, column = np.nonzero(distances <= reach[:, None])
     pairs = np.c_[row, indices[row, column]]
-    return lowest_connected(pairs[distances[row, column] <= reach[pairs[:, 1]]], len(points))
+    return lowest_connected(pairs[distances[row, column] <= reach[pairs[:, 1]]], len(reach))
+
+
+def neighborhoods(
+    points: np.ndarray, rows: np.ndarray, indices: np.ndarray
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some of ``rows`` at a time, with their ``indices`` and the offsets to those, ``(m, k, D)``."""
+    step = max(_VALUES_PER_CHUNK // (indices.shape[1] * points.shape[1]), 1)
+    for start in range(0, len(rows), step):
+        centers, around = rows[start : start + step], indices[start : start + step]
+        yield centers, around, points.take(around, axis=0) - points[centers, None]
+
+
+def covariance(offsets: np.ndarray) -> np.ndarray:
+    """Of each point and its neighbours, ``(m, D, D)``, unbiased for the variance off a plane."""
+    k = offsets.shape[1]
+    total = np.ones((1, k)) @ offsets
+    return (offsets.mT @ offsets - total.mT * total / (k + 1)) / (k - 2)
+
+
+def estimate_dimension(points: np.ndarray, k: int) -> float:
+    """The dimension at the scale of ``k`` neighbours (Levina and Bickel 2004), as a median."""
+    rows = np.random.default_rng(0).permutation(len(points))[:_DIMENSION_SAMPLE]
+    distances, _ = nearest(points, k, rows)
+    # The nearest quarter is left out: it shows noise and repeated measurements, not the manifold.
+    ranks = np.arange(k // 4, k)
+    expected = np.cumsum(1 / ranks[::-1]).mean()  # of d · log(r_k / r_rank)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        observed = np.log(distances[:, -1:] / distances[:, ranks - 1]).mean(axis=1)
+        return float(expected / np.median(observed))
+
+
+def laplacian_of(weights: scipy.sparse.csr_array) -> scipy.sparse.csr_array:
+    """``diag(W 1) − W`` for symmetric weights."""
+    return (scipy.sparse.diags_array(weights.sum(axis=1)) - weights).tocsr()

@@ -10,7 +10,7 @@ from ..errors import InputError
 from .arrays import MAX_COORDINATE
 from .cotangent import Triangles, barycentric_mass, measure_triangles, stiffness_matrix
 from .delaunay import delaunay_matrices, double_cover
-from .neighbors import nearly_equal
+from .neighbors import linked, nearest
 from .repairs import counted
 from .topology import clean_faces, find_edges, first_equal_row, lowest_connected
 
@@ -121,7 +121,7 @@ class Surface:
             found.append(f"found {edges}; heat flows between all the faces that meet there")
         if kind == "auto" and self.n_slivers:
             found.append(
-                f"found {counted(self.n_slivers, 'degenerate face')} (slivers, with a height below "
+                f"found degenerate faces ({counted(self.n_slivers, 'sliver')} with a height below "
                 f"{SLIVER_HEIGHT:g} of the longest edge); using the mollified intrinsic Delaunay "
                 "Laplacian"
             )
@@ -162,13 +162,13 @@ class Surface:
         if rim.size:
             self._join(rim, first_equal_row(self.vertices[rim]))
         ends = self.boundary_edges
-        if ends.size:
+        if ends.size and self.area > 0:
             lengths = np.linalg.norm(self.vertices[ends[:, 0]] - self.vertices[ends[:, 1]], axis=1)
             longest = np.zeros(len(self.vertices))
             np.maximum.at(longest, ends.ravel(), np.repeat(lengths, 2))
-            rim = np.flatnonzero(longest)
+            rim = np.flatnonzero(self.on_boundary)
             reach = np.minimum(_SEAM_WIDTH * self.area**0.5, _SEAM_WIDTH_PER_EDGE * longest[rim])
-            self._join(rim, nearly_equal(self.vertices[rim], reach))
+            self._join(rim, linked(*nearest(self.vertices[rim], 8, within=reach.max()), reach))
 
     def _join(self, rim: np.ndarray, labels: np.ndarray) -> None:
         if _count_roots(labels) < len(rim):

@@ -1,0 +1,66 @@
+"""Point clouds from files."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from ..domains.point_cloud import PointCloud
+from ..domains.repairs import counted
+from ..domains.topology import distinct_rows
+from .formats import pcd, point_table
+from .formats.contents import Contents, checked_size, reading
+from .meshes import read_contents
+from .npy import read_npy
+
+_TABLE_SUFFIXES = (
+    ".xyz",
+    ".xyzn",
+    ".xyzrgb",
+    ".pts",
+    ".asc",
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".dat",
+)
+CLOUD_SUFFIXES = (".ply", ".pcd", ".npy", *_TABLE_SUFFIXES)
+
+
+def load_point_cloud(path: str | os.PathLike[str], *, decimal: str | None = None) -> PointCloud:
+    """Read a PLY, XYZ, PCD, CSV or NPY cloud, or the vertices of any mesh file.
+
+    Points keep the file's order, and their other properties become ``cloud.signals``. In a table,
+    the columns named x, y and z are the coordinates; without such names, the first three of an XYZ
+    file are, and all of a CSV file. ``decimal`` is ``"."`` or ``","``, for a table that leaves it open.
+    """
+    with reading(path) as file:
+        return cloud_from(read_points(file, decimal), os.fspath(path))
+
+
+def read_points(path: Path, decimal: str | None) -> Contents:
+    """What a file in a cloud or a mesh format holds."""
+    suffix = path.suffix.lower()
+    if suffix == ".pcd":
+        return pcd.read(path)
+    if suffix not in (".npy", *_TABLE_SUFFIXES):
+        return read_contents(path)
+    checked_size(path)
+    return Contents(read_npy(path)) if suffix == ".npy" else point_table.read(path, decimal)
+
+
+def cloud_from(contents: Contents, source: str) -> PointCloud:
+    points, stored_index, repairs = contents.points, None, []
+    kept: np.ndarray | slice = slice(None)
+    if contents.needs_welding:
+        kept, stored_index = distinct_rows(np.asarray(points, np.float64))
+    elif contents.has_gaps and (is_gap := np.isnan(points).any(axis=1)).any():
+        kept, stored_index = ~is_gap, np.where(is_gap, -1, np.cumsum(~is_gap) - 1)
+        gaps = counted(int(is_gap.sum()), "point")
+        repairs = [f"dropped {gaps} that the scanner marked as missing (NaN); see stored_index"]
+    signals = {name: values[kept] for name, values in contents.signals.items()}
+    cloud = PointCloud(points[kept], signals, source=source)
+    cloud.stored_index = stored_index
+    cloud.repairs.report(repairs)
+    return cloud

@@ -38,6 +38,16 @@ def thread_count() -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
 
 
+def _use_threads(threads: int) -> None:
+    import torch
+
+    chosen = torch.get_num_threads()
+    numba.set_num_threads(threads)
+    # Starting numba's pool resets OpenMP's thread count, which is also torch's.
+    if torch.get_num_threads() != chosen:
+        torch.set_num_threads(chosen)
+
+
 def parallel_kernel(function: Any) -> Callable[..., Any]:
     """Compile a kernel whose ``prange`` loops use :func:`thread_count` threads.
 
@@ -59,7 +69,7 @@ def parallel_kernel(function: Any) -> Callable[..., Any]:
         threads = thread_count()
         if threads == 1:
             return serial(*arguments)
-        numba.set_num_threads(threads)
+        _use_threads(threads)
         # numba's fallback thread pool aborts the process when entered twice.
         with _workqueue_lock if numba.threading_layer() == "workqueue" else nullcontext():
             return parallel(*arguments)

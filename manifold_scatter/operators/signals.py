@@ -44,8 +44,9 @@ def as_tensor(values: Any, what: str) -> Tensor:
             if np.ma.isMaskedArray(values):
                 values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
             array = np.asarray(values)
-            # torch takes no foreign byte order, negative stride or read-only buffer.
-            values = torch.from_numpy(np.require(array, array.dtype.newbyteorder("="), "CW"))
+            # torch takes no long double, foreign byte order, negative stride or read-only buffer.
+            native = float if array.dtype == np.longdouble else array.dtype.newbyteorder("=")
+            values = torch.from_numpy(np.require(array, native, ["C", "W"]))
         except (TypeError, ValueError):
             raise InputError(f"{what} must be a rectangular array of numbers") from None
     if values.is_complex():

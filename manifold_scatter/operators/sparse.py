@@ -103,6 +103,7 @@ class SparseOperator(Operator):
     @cached_property
     def _matrix(self) -> Semidefinite:
         """``time_unit · L`` in symmetric form: the solvers never see the file's units."""
+        _check_laplacian(self.stiffness)
         return self._unknowns.symmetrise(self.stiffness, self.time_unit)
 
     @cached_property
@@ -170,6 +171,16 @@ class SparseOperator(Operator):
         still = gains_at(response, torch.zeros(1, dtype=torch.float64))
         gains = torch.where(self._unknowns.unused, still, gains_at_infinity(response)[:, None])
         return gains[..., None].to(like)
+
+
+def _check_laplacian(stiffness: scipy.sparse.csr_array) -> None:
+    """The solvers take the null space and the symmetry on trust, so probe both."""
+    probe = np.random.default_rng(0).uniform(1, 2, stiffness.shape[0])
+    rounding = 1e-9 * (abs(stiffness) @ probe)
+    if (np.abs(stiffness.sum(axis=1)) > rounding).any():
+        raise InputError("the rows of the stiffness matrix must sum to zero, in float64")
+    if (np.abs(stiffness @ probe - probe @ stiffness) > rounding).any():
+        raise InputError("the stiffness matrix must be symmetric")
 
 
 _REBUILT = ("_unknowns", "_matrix", "_functions")

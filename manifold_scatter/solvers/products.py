@@ -127,6 +127,7 @@ class _Product:
     ) -> None:
         function.linkage = "linkonce_odr"
         function.attributes.add("noinline")
+        function.attributes.add("optsize")  # unrolling the tiles further only slows compilation
         self.builder = ir.IRBuilder(function.append_basic_block())
         self.n_rows, self.n_terms, self.n_columns = function.args[:3]
         self.out, self.out_step = function.args[3:5]

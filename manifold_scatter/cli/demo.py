@@ -34,8 +34,7 @@ def run(options: Namespace) -> list[str]:
 
     mesh = ms.load_mesh(folder / "knot.ply")
     op, wavelets = mesh.laplacian(), ms.Wavelets()
-    with task(f"Finding {_EIGENPAIRS} eigenpairs"):
-        spectrum = op.spectrum(_EIGENPAIRS)
+    spectrum = op.spectrum(_EIGENPAIRS)
     source, times = ms.viz.default_source(mesh, op, up="y"), wavelets.times(op)
     with task("Filtering"):
         bands = wavelets(op, ms.viz.point_source(op, source))

@@ -15,4 +15,8 @@ def run(options: Namespace) -> list[str]:
     reported = [str(warning.message) for warning in caught if warning.category is RepairWarning]
     listed = facts.pop("repairs", [])
     facts["repairs"] = [*(r for r in reported if not any(item in r for item in listed)), *listed]
-    return [json.dumps(facts, indent=2)] if options.json else format_facts(facts)
+    return (
+        [json.dumps(facts, indent=2)]
+        if options.json
+        else format_facts({name.replace("_", " "): value for name, value in facts.items()})
+    )

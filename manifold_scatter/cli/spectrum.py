@@ -8,7 +8,6 @@ from .. import viz
 from ..errors import InputError
 from ..io.results import save_spectrum
 from ..io.spreadsheet import write_csv
-from ..progress import task
 from ..viz.formats import MAX_PANELS
 from .inputs import build_operator, read_domain, summary
 from .outputs import check_outputs, is_gallery, picture_options
@@ -27,8 +26,7 @@ def run(options: Namespace) -> list[str]:
     domain = read_domain(options)
     op, settings = build_operator(domain, options)
     k = options.k or min(_DEFAULT_COUNT, op.n_modes)
-    with task(f"Finding {k} eigenpairs"):
-        spectrum = op.spectrum(k)
+    spectrum = op.spectrum(k)
     values, residuals = (np.array(part.tolist()) for part in (spectrum.values, spectrum.residuals))
     if not options.output:
         return [f"{value:.10g}" for value in values]

@@ -49,9 +49,8 @@ def _reader(kind: str) -> Any:
 
 
 def _kind_of(path: str | os.PathLike[str], options: dict[str, Any]) -> str:
-    from .clouds import CLOUD_SUFFIXES
+    # Each family of readers is imported only once the cheaper ones are ruled out.
     from .graphs import GRAPH_SUFFIXES
-    from .meshes import MESH_SUFFIXES
 
     name = Path(path).name.lower()
     if name.endswith(GRAPH_SUFFIXES):
@@ -59,6 +58,9 @@ def _kind_of(path: str | os.PathLike[str], options: dict[str, Any]) -> str:
     if name.endswith(_TABLE_SUFFIXES):
         is_for_graphs = "weight" in options or "symmetrize" in options
         return "graph" if is_for_graphs else _kind_of_table(path, options)
+    from .clouds import CLOUD_SUFFIXES
+    from .meshes import MESH_SUFFIXES
+
     if name.endswith(MESH_SUFFIXES):
         return "shape"
     if name.endswith(CLOUD_SUFFIXES):

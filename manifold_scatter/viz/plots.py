@@ -14,6 +14,7 @@ from .colours import Panel, wavelet_emphasis
 from .formats import IMAGE_SUFFIXES, gallery_suffix
 from .gallery import Gallery, in_notebook
 from .geometry import Drawing, as_drawing
+from .sheet import format_number
 
 Target = str | os.PathLike[str] | None
 
@@ -89,7 +90,10 @@ def plot_wavelets(
     rows = _rows(bands, drawing, "the bands", axis=1, channel=channel)
     titles = [*(f"ψ{band}" for band in range(len(rows) - 1)), "low-pass"]
     if times is not None:
-        ends = [f"{time:.3g}" for time in (0, *_as_array(times, "times").ravel())]
+        ends = [
+            format_number(time, max(3, len(f"{time:.0f}")))
+            for time in (0, *_as_array(times, "times").ravel())
+        ]
         if len(ends) != len(rows):
             raise InputError(f"{len(rows)} bands need {len(rows) - 1} times, got {len(ends) - 1}")
         spans = [*map("{} to {}".format, ends, ends[1:]), ends[-1]]

@@ -53,8 +53,7 @@ def compose(
         low, high = panel.limits
         digits = 2 if low == -high else 2 + int(np.log10(max(-low, high) / (high - low)) + 1)
         for fraction in (0, 0.5, 1):
-            value = low + fraction * (high - low)
-            text = f"{float(f'{value:.{digits}g}'):g}".replace("-", "−")
+            text = format_number(low + fraction * (high - low), digits)
             label(text, (0.25 + 0.5 * fraction) * cell[0], 14, 9)
     return figure
 
@@ -65,6 +64,11 @@ def save_figure(figure: Figure, path: str | os.PathLike[str]) -> None:
         raise InputError(f"{path}: a plot's name must end in one of {', '.join(IMAGE_SUFFIXES)}")
     with atomic_path(path) as scratch:
         figure.savefig(scratch, dpi="figure")
+
+
+def format_number(value: float, digits: int) -> str:
+    """A number to so many digits, as 1190 and not as 1.19e+03."""
+    return f"{float(f'{value:.{digits}g}'):g}".replace("-", "−")
 
 
 def _fit(title: str, length: int) -> str:

@@ -1,5 +1,10 @@
 from .download import DataNotFoundError as DataNotFoundError
 from .download import find_data as find_data
+from .faust import PosedShapes as PosedShapes
+from .faust import load_faust as load_faust
+from .faust import load_figures as load_figures
+from .figures import posed_figure as posed_figure
+from .generated_graphs import generate_graphs as generate_graphs
 from .mnist import load_mnist as load_mnist
 from .mnist import load_small_digits as load_small_digits
 from .projection import project_images as project_images

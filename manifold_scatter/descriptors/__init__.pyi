@@ -1,5 +1,12 @@
+from .curvature import curvatures as curvatures
+from .extrinsic import extrinsic_signals as extrinsic_signals
 from .nodes import clustering as clustering
 from .nodes import degree as degree
 from .nodes import eccentricity as eccentricity
 from .nodes import one_hot as one_hot
 from .nodes import triangles as triangles
+from .orientation import normals as normals
+from .shot_descriptor import shot as shot
+from .spectral import heat_kernel_signature as heat_kernel_signature
+from .spectral import shape_dna as shape_dna
+from .spectral import wave_kernel_signature as wave_kernel_signature

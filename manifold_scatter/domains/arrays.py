@@ -66,6 +66,8 @@ def as_triangles(faces: Any, n_vertices: int) -> np.ndarray:
         raise InputError("there are no faces; bare points make a PointCloud")
     if array.ndim != 2 or array.shape[1] < 3:
         raise InputError(f"expected faces of shape (F, 3), one per row, got {array.shape}")
+    if len(array) == 3 and array.shape[1] > 12 and np.unique(array[0]).size < array.shape[1]:
+        raise InputError(f"faces of shape {array.shape} list one face per column; transpose them")
     check_count(len(array) * (array.shape[1] - 2), MAX_FACES, "triangles")
     if array.dtype.kind == "f" and (fractional := array != np.floor(array)).any():
         raise InputError(f"face {fractional.any(axis=1).argmax()} has an index that is not whole")

@@ -43,7 +43,7 @@ def nearest(
 
 
 def linked(distances: np.ndarray, indices: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """For each point, the lowest one that steps within both their ends' ``reach`` lead to."""
+    """For each point, the lowest one linked to it by steps within both ends' ``reach``."""
     row, column = np.nonzero(distances <= reach[:, None])
     pairs = np.c_[row, indices[row, column]]
     return lowest_connected(pairs[distances[row, column] <= reach[pairs[:, 1]]], len(reach))

@@ -1,6 +1,6 @@
 """Stray points, which lie off the manifold that the others sample.
 
-Sparse sampling alone does not make a point stray: scans are dense in some places and thin in others.
+Sparse sampling alone does not make a point stray: scans are dense here and thin there.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ _ROUNDS = 8
 # stands above their plane by this share of its reach.
 _LOOSE, _HEIGHT = 1.4, 0.6
 # Thickness is the spread off the manifold's plane over the largest spread within it.
-_FLAT, _THICK = 0.1, 0.6
+_FLAT, _THICK = 0.1, 0.35
 _N_PEERS = 8
 # Points are in one group if a step of at most this many reaches, of both ends, links them.
 _GAP = 2.0
@@ -72,7 +72,7 @@ def _in_stray_group(
     is_sparse = np.bincount(group, reach > _SPARSE * np.median(reach)) > 0.9 * sizes
     rows = np.flatnonzero(is_sparse[group] & ~is_stray)
     if len(rows) and dimension < min(points.shape[1], _N_PEERS):
-        is_thick = _fit_planes(points, rows, indices[rows], dimension)[1] > _THICK
+        is_thick = _fit_planes(points, rows, indices[rows, : 6 * dimension], dimension)[1] > _THICK
         is_stray |= (np.bincount(group[rows], is_thick, len(sizes)) > sizes / 2)[group]
     return is_stray
 

@@ -1,6 +1,5 @@
 """Point clouds."""
 
-import numbers
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -275,5 +274,5 @@ def _check_enough(count: int) -> None:
 
 
 def _check_whole(name: str, value: Any, least: int, most: int) -> None:
-    if value is not None and not (isinstance(value, numbers.Integral) and least <= value <= most):
+    if value is not None and not (isinstance(value, int | np.integer) and least <= value <= most):
         raise InputError(f"{name} must be a whole number from {least} to {most}, got {value!r}")

@@ -17,7 +17,7 @@ from .topology import clean_faces, find_edges, first_equal_row, lowest_connected
 # Heights relative to the longest side. Cotangents grow as their inverse.
 SLIVER_HEIGHT = 1e-6
 _UNUSABLE_HEIGHT = 1e-10
-# Copies of a vertex may differ by rounding: this share of √area, and of the edges that they end.
+# Copies of a vertex may differ by rounding: this share of √area, and of their longest edge.
 _SEAM_WIDTH, _SEAM_WIDTH_PER_EDGE = 1e-6, 1e-3
 
 
@@ -161,12 +161,12 @@ class Surface:
         rim = np.flatnonzero(self.on_boundary)
         if rim.size:
             self._join(rim, first_equal_row(self.vertices[rim]))
-        ends = self.boundary_edges
-        if ends.size and self.area > 0:
+        on_rim, ends = self.on_boundary, self.edges.ends
+        if (rim := np.flatnonzero(on_rim)).size and self.area > 0:
+            ends = ends[np.flatnonzero(on_rim.take(ends[:, 0]) | on_rim.take(ends[:, 1]))]
             lengths = np.linalg.norm(self.vertices[ends[:, 0]] - self.vertices[ends[:, 1]], axis=1)
             longest = np.zeros(len(self.vertices))
             np.maximum.at(longest, ends.ravel(), np.repeat(lengths, 2))
-            rim = np.flatnonzero(self.on_boundary)
             reach = np.minimum(_SEAM_WIDTH * self.area**0.5, _SEAM_WIDTH_PER_EDGE * longest[rim])
             self._join(rim, linked(*nearest(self.vertices[rim], 8, within=reach.max()), reach))
 

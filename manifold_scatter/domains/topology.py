@@ -54,7 +54,7 @@ def clean_faces(faces: np.ndarray) -> tuple[np.ndarray, int, int]:
 
 
 def lowest_connected(pairs: np.ndarray, n: int) -> np.ndarray:
-    """For each of ``n`` items, the lowest one that a chain of ``pairs``, ``(m, 2)``, links it to."""
+    """For each of ``n`` items, the lowest one linked to it by ``pairs``, ``(m, 2)``."""
     labels = np.arange(n)
     _unite(np.ascontiguousarray(pairs, np.int32), labels)
     return labels

@@ -28,7 +28,7 @@ _CURVED, _NOISY = 0.08, 0.2
 def voronoi_matrices(
     points: np.ndarray, indices: np.ndarray
 ) -> tuple[scipy.sparse.csr_array, np.ndarray]:
-    """Stiffness and mass of distinct ``points``, ``(n, 3)``, with neighbours ``indices``, ``(n, k)``."""
+    """Stiffness and mass of distinct ``points``, ``(n, 3)``, given their neighbours ``(n, k)``."""
     n, smoothness = len(points), _smoothness(points, indices)
     weights, mass = scipy.sparse.csr_array((n, n)), np.empty(n)
 

@@ -33,7 +33,8 @@ def load_point_cloud(path: str | os.PathLike[str], *, decimal: str | None = None
 
     Points keep the file's order, and their other properties become ``cloud.signals``. In a table,
     the columns named x, y and z are the coordinates; without such names, the first three of an XYZ
-    file are, and all of a CSV file. ``decimal`` is ``"."`` or ``","``, for a table that leaves it open.
+    file are, and all of a CSV file. ``decimal`` is ``"."`` or ``","``, for a table that leaves
+    it open.
     """
     with reading(path) as file:
         return cloud_from(read_points(file, decimal), os.fspath(path))

@@ -32,7 +32,7 @@ def read(path: Path) -> Contents:
     readers = {b"ascii": _text, b"binary": _binary, b"binary_compressed": _compressed}
     if end[1].lower() not in readers:
         raise InputError(f"unknown kind of DATA: {end[1][:30].decode()!r}")
-    signals = {}
+    signals: dict[str, np.ndarray] = {}
     columns = readers[end[1].lower()](data, end.end(), fields, n_points)
     for (name, _, count), values in zip(fields, columns, strict=True):
         if name.lower() in ("rgb", "rgba") and count == 1:

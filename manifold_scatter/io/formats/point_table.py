@@ -19,10 +19,10 @@ _ROW_NUMBERS = ("id", "index", "point", "pointid", "vertex", "row", "no")
 
 def read(path: Path, decimal: str | None) -> Contents:
     words = {name for names in _AXES for name in names}
-    table = read_table(path, header_words=words, min_columns=2, decimal=decimal)
     is_spatial = path.suffix.lower() in _SPATIAL_SUFFIXES
     if is_spatial:
-        _check_count_line(path, table)
+        _check_count_line(path)
+    table = read_table(path, header_words=words, min_columns=2, decimal=decimal)
     numeric = [
         column
         for column in range(table.n_columns)
@@ -56,9 +56,9 @@ def _numbers_the_rows(table: Table, column: int) -> bool:
     return bool(table.n_columns > 3 and counts_up and table.text(0)[0] in ("0", "1"))
 
 
-def _check_count_line(path: Path, table: Table) -> None:
+def _check_count_line(path: Path) -> None:
     """PTS files and chemists' XYZ files begin with their number of points."""
-    with path.open(encoding="utf-8-sig") as file:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
         first = file.readline(100).strip()
-    if first.isdecimal() and int(first) > table.n_rows:
-        raise truncated(int(first), table.n_rows, "points")
+        if first.isdecimal() and int(first) > (held := sum(not line.isspace() for line in file)):
+            raise truncated(int(first), held, "points")

@@ -37,7 +37,7 @@ def read(path: Path) -> Contents:
         lines = child.stderr.decode(errors="replace").strip().splitlines()
         cause = lines[-1] if lines and child.returncode == 1 else "the reader crashed"
         cause = re.sub(r"^.*\(0x\w+\): ", "", cause)
-        raise InputError(f"the file is truncated or damaged; VTK says {cause[:200]!r}")
+        raise InputError(f"the file is truncated or damaged: {cause[:200]}")
     arrays = np.load(io.BytesIO(child.stdout), allow_pickle=False)
     points = arrays["points"]
     check_declared(len(points))

@@ -120,7 +120,7 @@ def _split(data: np.ndarray, at: int, starts: np.ndarray, first: np.ndarray) -> 
     while at < end:
         byte = data[at]
         if byte <= _SPACE:
-            opens_line |= (byte == _LF or byte == _CR) and not continues
+            opens_line |= byte in (_LF, _CR) and not continues
             at += 1
         elif byte == _HASH:
             while at < end and data[at] != _LF and data[at] != _CR:
@@ -149,7 +149,7 @@ def _parse(
     powers: np.ndarray,
     values: np.ndarray,
 ) -> None:
-    """Plain decimals whose mantissa and power of ten are both exact in float64; NaN for the rest."""
+    """Decimals whose mantissa and power of ten are both exact in float64; NaN for the rest."""
     for index in range(len(words)):
         at, end = np.int64(starts[words[index]]), len(data)
         sign = -1.0 if data[at] == _MINUS else 1.0
@@ -157,7 +157,7 @@ def _parse(
         mantissa, digits, point, exponent = 0, 0, -1, 0
         while at < end and digits < 18:
             if _ZERO <= data[at] <= _NINE:
-                mantissa, digits = 10 * mantissa + np.int64(data[at]) - _ZERO, digits + 1
+                mantissa, digits = 10 * mantissa + (data[at] - _ZERO), digits + 1
             elif point < 0 and (data[at] == _POINT or data[at] == _COMMA):
                 point = digits
             else:
@@ -169,7 +169,7 @@ def _parse(
             if not _ZERO <= data[at] <= _NINE:
                 digits = 0
             while at < end and _ZERO <= data[at] <= _NINE and abs(exponent) < 1000:
-                exponent = 10 * exponent + direction * (np.int64(data[at]) - _ZERO)
+                exponent = 10 * exponent + direction * (data[at] - _ZERO)
                 at += 1
         exponent -= digits - point if point >= 0 else 0
         is_whole_word = at == end or data[at] <= _SPACE or data[at] == ending

@@ -43,8 +43,8 @@ def time_readers(folder):
     for rows in (100_000, 1_000_000):
         pd.DataFrame(rng.normal(size=(rows, 3)), columns=list("abc")).to_csv(path, index=False)
         ours, _ = median_time(lambda: ms.load_signal(path), repeats=3, budget=2)
-        peer, _ = median_time(lambda: pd.read_csv(path, float_precision="round_trip"), 3, 2)
-        table.row("three signals", f"{rows:,}", ours, "pandas, exact digits", peer)
+        peer, _ = median_time(lambda: pd.read_csv(path), 3, 2)
+        table.row("three signals", f"{rows:,}", ours, "pandas.read_csv", peer)
 
         nodes = rows // 5
         sources = np.arange(rows) % nodes

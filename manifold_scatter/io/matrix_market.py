@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..memory import require_memory
 from .edge_list import EdgeList
 from .table_layout import WHITESPACE
-from .table_lines import read_lines
+from .table_lines import decode_lines, read_limited
 from .tables import Table
 
 MAX_NODES = 50_000_000
@@ -22,7 +22,7 @@ _BYTES_PER_NODE = 120
 
 def read_matrix_market(path: str | os.PathLike[str]) -> EdgeList:
     """The entries of a real, square matrix, whose nodes are named ``"1"`` to ``"n"``."""
-    lines = read_lines(path)
+    lines = decode_lines(path, read_limited(path))
     numbers = [number for number, line in enumerate(lines, 1) if line.lstrip()[:1] not in "%"]
     first = next((line.strip() for line in lines if line.strip()), "")
     if not first:

@@ -29,6 +29,8 @@ _DAMAGE = (
 
 def fingerprint(domain: Any) -> str:
     """A SHA-256 digest of a domain's geometry and numbering, the same on every platform."""
+    if domain is None:
+        return ""
     digest = hashlib.sha256()
     for array in map(np.asarray, domain.fingerprint_arrays()):
         digest.update(repr(array.shape).encode())
@@ -51,7 +53,7 @@ def save_spectrum(
             f"the eigenvectors have {len(spectrum.vectors)} rows, but the domain has "
             f"{domain.n_points} points"
         )
-    _save(path, "spectrum", vars(spectrum), domain, settings)
+    save_arrays(path, "spectrum", vars(spectrum), domain, settings)
 
 
 def load_spectrum(
@@ -60,7 +62,7 @@ def load_spectrum(
     """A stored spectrum, if it belongs to ``domain`` and, where given, to these ``settings``."""
     from ..operators.base import Spectrum
 
-    arrays = _load(path, "spectrum", domain, settings)
+    arrays = load_arrays(path, "spectrum", domain, settings)
     values, vectors, residuals = (
         arrays.get(name, np.zeros(())) for name in ("values", "vectors", "residuals")
     )
@@ -77,23 +79,24 @@ def save_coefficients(
     settings: Mapping[str, Any] | None = None,
 ) -> None:
     """Store named arrays of numbers or text, such as ``{"bands": bands, "times": times}``."""
-    _save(path, "coefficients", arrays, domain, settings)
+    save_arrays(path, "coefficients", arrays, domain, settings)
 
 
 def load_coefficients(
     path: str | os.PathLike[str], domain: Any, *, settings: Mapping[str, Any] | None = None
 ) -> dict[str, np.ndarray]:
     """The stored arrays, if they belong to ``domain`` and, where given, to these ``settings``."""
-    return _load(path, "coefficients", domain, settings)
+    return load_arrays(path, "coefficients", domain, settings)
 
 
-def _save(
+def save_arrays(
     path: str | os.PathLike[str],
     content: str,
     arrays: Mapping[str, Any],
     domain: Any,
     settings: Mapping[str, Any] | None,
 ) -> None:
+    """Store arrays as a kind of ``content``. ``domain`` is None if they belong to none."""
     if taken := set(arrays) & set(_RECORD):
         raise InputError(f"the name {taken.pop()!r} is reserved; call the array something else")
     record = FORMAT_VERSION, content, fingerprint(domain), _as_json(settings)
@@ -109,9 +112,10 @@ def _save(
                 np.lib.format.write_array(member, array, allow_pickle=False)
 
 
-def _load(
+def load_arrays(
     path: str | os.PathLike[str], content: str, domain: Any, settings: Mapping[str, Any] | None
 ) -> dict[str, np.ndarray]:
+    """What :func:`save_arrays` stored, if its record matches the arguments."""
     try:
         with zipfile.ZipFile(path) as archive:
             require_memory(sum(info.file_size for info in archive.infolist()), f"reading {path}")

@@ -2,7 +2,7 @@
 
 import csv
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,10 @@ from .table_numbers import is_number
 
 
 def write_csv(
-    path: str | os.PathLike[str], header: Sequence[str], keys: Sequence[Any], values: np.ndarray
+    path: str | os.PathLike[str],
+    header: Sequence[str],
+    keys: Sequence[Any],
+    values: Iterable[np.ndarray],
 ) -> None:
     """Write a row for each key: the key, and then its ``(rows, columns)`` values in full."""
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:

@@ -39,10 +39,10 @@ def read_limited(path: str | os.PathLike[str]) -> bytes:
         raise InputError(f"{path}: cannot read: {error.strerror or error}") from None
 
 
-def read_lines(path: str | os.PathLike[str]) -> list[str]:
+def decode_lines(path: str | os.PathLike[str], content: bytes) -> list[str]:
     """The lines of a UTF-8 file, without comments at their ends."""
     try:
-        text = io.TextIOWrapper(io.BytesIO(read_limited(path)), "utf-8-sig").read()
+        text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
@@ -86,11 +86,11 @@ def find_rows(path: str | os.PathLike[str], lines: list[str]) -> tuple[list[int]
     """The numbers of the lines that hold cells, the comments above them, and the separator."""
     rows, marked = [], []
     for number, line in enumerate(lines, 1):
-        if not (content := line.lstrip(_FILLER)):
-            continue
-        if content[0] in "#%/" and _COMMENT.match(line):
+        if line[:2].isalnum() or line[:2].strip("-.").isdigit():  # nearly every row
+            rows.append(number)
+        elif _COMMENT.match(line):
             marked.append(number)
-        elif not (content[0] in "-=_+:`" and _RULE.fullmatch(line)):
+        elif line.strip(_FILLER) and not _RULE.fullmatch(line):
             rows.append(number)
     if rows and re.fullmatch(r"sep=.", lines[rows[0] - 1].strip(' "'), re.IGNORECASE):
         del rows[0]

@@ -1,18 +1,22 @@
 """The one reader of typed tables: edge lists, signals and point clouds."""
 
 import csv
+import io
 import os
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from ..errors import InputError
 from . import table_layout as layout
-from .table_lines import SAMPLE_LINES, ends_of, find_rows, read_lines
+from .table_lines import SAMPLE_LINES, decode_lines, ends_of, find_rows, read_limited
 from .table_numbers import is_number, parse_numbers, shorten
+
+_LARGE_BYTES = 2_000_000
+_HEAD_BYTES = 100_000
 
 
 class Table:
@@ -24,8 +28,6 @@ class Table:
         The header's cells. A column without a name, such as a data frame's index, has ``""``.
     n_rows, n_columns : int
         Without titles, header, comments, empty rows and empty columns.
-    line_numbers : sequence of int
-        Each row's line in the file, counted from one.
     """
 
     def __init__(
@@ -39,13 +41,18 @@ class Table:
         decimal: str | None,
     ) -> None:
         self.path, self.n_rows = path, len(lines)
-        self._lines, self.line_numbers = lines, line_numbers
+        self._lines, self._line_numbers = lines, line_numbers
         self._separator, self._width, self._decimal = separator, width, decimal
         self._kept = list(range(width))
         if self._plain_numbers is None:
             self._kept = [c for c in self._kept if (names and names[c]) or any(self._cells[c])]
         self.names = names and [names[column] for column in self._kept]
         self.n_columns = len(self._kept)
+
+    @property
+    def line_numbers(self) -> Sequence[int]:
+        """Each row's line in the file, counted from one."""
+        return self._line_numbers
 
     def place(self, row: int) -> str:
         """``file, line N``, to begin a message about a row."""
@@ -134,6 +141,49 @@ class Table:
         return [list(map(str.strip, cells[column::width])) for column in range(width)]
 
 
+class _PlainTable(Table):
+    """A large table of plain numbers, laid out like its first lines and parsed by pandas.
+
+    Its lines are taken apart only if someone asks for a cell's text or a row's place.
+    """
+
+    def __init__(self, content: bytes, parse: Callable[[bytes], Table]) -> None:
+        first_lines = content[:_HEAD_BYTES].splitlines(keepends=True)[:-1]
+        head = parse(b"".join(first_lines))
+        if head.n_rows < 2 * SAMPLE_LINES or head._plain_numbers is None or b"\0" in content:
+            raise ValueError("not a table of plain numbers")
+        import pandas as pd
+
+        body = io.BytesIO(content)
+        body.seek(sum(map(len, first_lines[: head.line_numbers[0] - 1])))
+        separator = {layout.WHITESPACE: r"\s+", layout.NO_SEPARATOR: "\t"}.get(
+            head._separator, head._separator
+        )
+        # Before version 3.1, pandas rounds the last digit loosely unless it is told not to.
+        is_exact = tuple(map(int, pd.__version__.split(".")[:2])) >= (3, 1)
+        values = pd.read_csv(
+            body,
+            sep=separator,
+            header=None,
+            dtype=np.float64,
+            na_filter=False,
+            quoting=csv.QUOTE_NONE,
+            **({} if is_exact else {"float_precision": "round_trip"}),
+        ).to_numpy()
+        if values.shape[1] != head.n_columns:
+            raise ValueError("the rows differ in length")
+        self.path, self.names = head.path, head.names
+        self.n_rows, self.n_columns = values.shape
+        self._plain_numbers, self._in_full = values, cache(lambda: parse(content))
+
+    @property
+    def line_numbers(self) -> Sequence[int]:
+        return self._in_full().line_numbers
+
+    def text(self, column: int) -> list[str]:
+        return self._in_full().text(column)
+
+
 def read_table(
     path: str | os.PathLike[str],
     *,
@@ -160,7 +210,25 @@ def read_table(
     """
     if decimal not in (None, ".", ","):
         raise InputError(f"decimal must be '.' or ',', got {decimal!r}")
-    all_lines = read_lines(path)
+    content = read_limited(path)
+
+    def parse(part: bytes) -> Table:
+        return _parse(path, decode_lines(path, part), header, decimal, header_words, min_columns)
+
+    if len(content) > _LARGE_BYTES:
+        with suppress(ValueError):  # anything but plain numbers is left to the careful reading
+            return _PlainTable(content, parse)
+    return parse(content)
+
+
+def _parse(
+    path: str | os.PathLike[str],
+    all_lines: list[str],
+    header: bool | None,
+    decimal: str | None,
+    header_words: Collection[str],
+    min_columns: int,
+) -> Table:
     try:
         numbers, comments, separator = find_rows(path, all_lines)
         lines = [all_lines[number - 1] for number in numbers]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from manifold_scatter import InputError
-from manifold_scatter.io import table_lines
+from manifold_scatter.io import table_lines, tables
 from manifold_scatter.io.tables import read_table
 
 VALUES = [[1.5, -2.0, 0.25], [3.0, 4.5, 1e-3], [1250.0, 6.0, -7.75]]
@@ -118,6 +118,22 @@ def test_missing_values_are_nan_on_request(read):
 def test_errors_name_the_line_and_the_cause(read, content, message):
     with pytest.raises(InputError, match=message):
         read(content).numbers()
+
+
+@pytest.mark.parametrize("separator", [",", " ", "\t"])
+def test_a_large_table_reads_like_a_small_one(read, rng, monkeypatch, separator):
+    monkeypatch.setattr(tables, "_LARGE_BYTES", 0)
+    values = rng.normal(size=(3000, 3)) * 10.0 ** rng.integers(-9, 9, (3000, 3))
+    rows = "".join(separator.join(map(repr, row)) + "\r\n" for row in values.tolist())
+    content = f"\ufeffScan\r\n\r\n{separator.join('xyz')}\r\n{rows}"
+    assert isinstance(read(content), tables._PlainTable)
+    for ending in ("", "\n# the end\n"):
+        table = read(content + ending)
+        assert (table.names, table.line_numbers[-1]) == (["x", "y", "z"], 3003)
+        np.testing.assert_array_equal(table.numbers(), values)
+    for ending in (["1", "2"], ["1", "2", "3", "4"], ["1", "2", "inf"], ["1", "2", "3x"]):
+        with pytest.raises(InputError, match="line 3004"):
+            read(content + separator.join(ending)).numbers()
 
 
 def test_a_file_past_the_limit_is_refused(read, monkeypatch):

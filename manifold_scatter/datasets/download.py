@@ -15,6 +15,13 @@ class DataNotFoundError(InputError):
     """A data set is neither in the data folder nor in the cache, and was not to be downloaded."""
 
 
+def cache_folder() -> Path:
+    """Where the library keeps what it can fetch or compute again."""
+    import pooch
+
+    return Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("manifold-scatter")).expanduser()
+
+
 def find_data(
     name: str,
     data: str | os.PathLike[str] | None = None,
@@ -54,7 +61,7 @@ def find_data(
 
     import pooch
 
-    cached = Path(os.environ.get(CACHE_VARIABLE) or pooch.os_cache("manifold-scatter")) / name
+    cached = cache_folder() / name
     record = cached.with_name(f"{cached.name}.sha256")
     if cached.is_file() and (checksum or record.is_file()):
         algorithm, _, digest = (checksum or f"sha256:{record.read_text().strip()}").partition(":")

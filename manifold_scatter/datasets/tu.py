@@ -39,7 +39,7 @@ _MEMORY_PER_BYTE = 5
 
 @dataclass(frozen=True)
 class GraphDataset:
-    """Graphs with one class each; ``labels`` is ``(G,)``, with the classes as the source names them."""
+    """Graphs with one class each; ``labels`` is ``(G,)``, as the source names the classes."""
 
     name: str
     graphs: list[Graph]

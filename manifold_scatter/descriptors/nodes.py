@@ -66,20 +66,16 @@ def one_hot(labels: Any, categories: Any = None) -> np.ndarray:
     return (values[:, None] == known).astype(np.float64)
 
 
-def _bounds(graph: Graph) -> np.ndarray:
-    return np.array([0, graph.n_nodes]) if graph.offsets is None else graph.offsets
-
-
 def _runs(graph: Graph) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Compressed rows, and the nodes that cut a batch into one run of whole graphs per thread."""
-    starts, bounds = graph.adjacency.indptr, _bounds(graph)
+    starts, bounds = graph.adjacency.indptr, graph.bounds
     work = np.cumsum(np.diff(bounds) * (np.diff(starts[bounds]) + 1.0))
     ends = work.searchsorted(np.linspace(0, work[-1], thread_count() + 1)[1:]) + 1
     return starts, graph.adjacency.indices, bounds[np.unique([0, *ends])]
 
 
 def _limit_search(graph: Graph, what: str) -> None:
-    bounds = _bounds(graph)
+    bounds = graph.bounds
     sizes, entries = np.diff(bounds), np.diff(graph.adjacency.indptr[bounds])
     worst = int((sizes * entries.astype(np.float64)).argmax())
     if float(sizes[worst]) * float(entries[worst]) > _MOST_SEARCH_WORK:

@@ -227,6 +227,11 @@ class Graph:
     def n_graphs(self) -> int:
         return 1 if self.offsets is None else len(self.offsets) - 1
 
+    @property
+    def bounds(self) -> np.ndarray:
+        """``offsets``, or ``[0, n]`` for a single graph."""
+        return np.array([0, self.n_nodes]) if self.offsets is None else self.offsets
+
     @cached_property
     def is_weighted(self) -> bool:
         return bool((self.adjacency.data != 1).any())

@@ -3,6 +3,8 @@ from .inputs import load_graph as load_graph
 from .legs import LEGS as LEGS
 from .legs import LearnedScales as LearnedScales
 from .legs_training import train_legs as train_legs
+from .node_kernels import matching_kernel as matching_kernel
+from .node_kernels import quantile_distances as quantile_distances
 from .presets import blis as blis
 from .presets import geometric_scattering as geometric_scattering
 from .weisfeiler_lehman import may_be_isomorphic as may_be_isomorphic

@@ -16,6 +16,7 @@ from ..domains.graph import Graph
 from ..domains.graph_interchange import as_graph
 from ..errors import InputError
 from ..memory import require_memory
+from .node_kernels import add_histogram_products, initial_colors, unit_diagonal
 
 
 def refine_colors(
@@ -58,7 +59,7 @@ def subtree_kernel(
     signal: str | None = None,
     normalize: bool = False,
 ) -> np.ndarray:
-    """Dot products of the graphs' colour histograms, summed over rounds 0 to ``rounds``: ``(G, G)``.
+    """Dot products of colour histograms, summed over rounds 0 to ``rounds``: ``(G, G)``.
 
     An entry depends on its two graphs alone, so the kernel of training and test graphs together
     leaks nothing. ``normalize`` scales the diagonal to one.
@@ -66,19 +67,11 @@ def subtree_kernel(
     batch = Graph.batch([graphs] if isinstance(graphs, Graph) else map(as_graph, graphs))
     count = batch.n_graphs
     require_memory(32 * count**2, f"the kernel of {count:,} graphs")
-    owners = np.repeat(np.arange(count), np.diff(batch.offsets))  # type: ignore[arg-type]
+    owners = np.repeat(np.arange(count), np.diff(batch.bounds))
     kernel = np.zeros((count, count))
     for colors in refine_colors(batch, rounds, signal=signal):
-        histograms = scipy.sparse.csc_array((np.ones(len(colors)), (owners, colors)))
-        # Colours that many graphs have are multiplied faster as a dense block.
-        is_common = np.diff(histograms.indptr) > count / 16
-        common, rare = histograms[:, is_common].toarray(), histograms[:, ~is_common]
-        kernel += common @ common.T
-        kernel += (rare @ rare.T).toarray()
-    if normalize:
-        lengths = np.sqrt(kernel.diagonal())
-        kernel /= np.outer(lengths, lengths)
-    return kernel
+        add_histogram_products(kernel, owners, colors)
+    return unit_diagonal(kernel) if normalize else kernel
 
 
 def _round_count(rounds: int | None) -> int | None:
@@ -89,13 +82,7 @@ def _round_count(rounds: int | None) -> int | None:
 
 def _refinements(graph: Graph, signal: str | None) -> Iterator[np.ndarray]:
     """Colours numbered from zero, round after round."""
-    if signal is None:
-        colors = np.zeros(graph.n_nodes, np.int64)
-    elif signal in graph.signals:
-        values = graph.signals[signal]
-        colors = np.unique(values, axis=0 if values.ndim > 1 else None, return_inverse=True)[1]
-    else:
-        raise InputError(f"not every graph has a signal {signal!r}")
+    colors = initial_colors(graph, signal)
     matrix, rng = graph.adjacency, np.random.default_rng(0)
     ones = np.ones(matrix.nnz, np.uint64)
     pattern = scipy.sparse.csr_array((ones, matrix.indices, matrix.indptr), shape=matrix.shape)

@@ -55,6 +55,8 @@ class Study:
         ``args.datasets`` is None by default, since what can run depends on the data at hand.
     runs : int, optional
         The default of ``--runs``; without it there is no such option.
+    aliases : mapping, optional
+        Other names that users may type for a data set or a method.
     """
 
     def __init__(
@@ -64,6 +66,7 @@ class Study:
         datasets: Sequence[str] = (),
         methods: Sequence[str] = (),
         runs: int | None = None,
+        aliases: Mapping[str, str] | None = None,
     ) -> None:
         self.parser = _Parser(description=description)
         add = self.parser.add_argument
@@ -79,6 +82,7 @@ class Study:
         add("--device", default="cpu", help="cpu or cuda (default: cpu)")
         add("--json", type=Path, metavar="FILE", help="also write the table to this file")
         add("--cache", type=Path, metavar="DIR", help="keep finished steps here, and resume")
+        self._aliases = aliases or {}
         self.args = argparse.Namespace()
         self.rows: list[dict[str, Any]] = []
         self._lines: list[list[str]] = []
@@ -149,7 +153,8 @@ class Study:
         args = self.args = self.parser.parse_args(argv)
         for option, choices in self._choices.items():
             given = ",".join(getattr(args, option, None) or ()).lower()
-            names = list(dict.fromkeys(filter(None, map(str.strip, given.split(",")))))
+            typed = filter(None, map(str.strip, given.split(",")))
+            names = list(dict.fromkeys(self._aliases.get(name, name) for name in typed))
             if unknown := [name for name in names if name not in choices]:
                 raise InputError(f"--{option}: {unknown[0]!r} is not one of {', '.join(choices)}")
             setattr(args, option, names or (choices if option == "methods" else None))

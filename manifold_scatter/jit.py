@@ -35,7 +35,7 @@ def thread_count() -> int:
     # OpenMP does not survive a fork, which is how data loaders start their workers.
     if os.getpid() != _importing_process:
         return 1
-    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
 def _use_threads(threads: int) -> None:

@@ -5,14 +5,20 @@ import numpy as np
 import pytest
 import torch
 from hypothesis import settings
+from simulated_cuda import simulated_cuda
 
 settings.register_profile("quick", max_examples=25, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 
 
-def pytest_runtest_setup(item):
-    if item.get_closest_marker("cuda") and not torch.cuda.is_available():
-        pytest.skip("no CUDA device")
+@pytest.fixture(autouse=True)
+def card(request):
+    """Tests marked `cuda` get the simulated device, unless there is a real one."""
+    if request.node.get_closest_marker("cuda") and not torch.cuda.is_available():
+        with simulated_cuda() as simulated:
+            yield simulated
+    else:
+        yield None
 
 
 @pytest.fixture

@@ -23,7 +23,8 @@ Bands = Sequence[Tensor] | Tensor
 _DEFAULT_TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
 _TIGHTEST_TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-12}
 _COARSEST_DEFAULT_OCTAVE = -5
-_BAND_VALUES = 1 << 20
+# A band should stay in a processor's cache, but must be large to keep a GPU busy.
+_BAND_VALUES = {"cpu": 1 << 20, "cuda": 1 << 24}
 
 
 @dataclass(frozen=True)
@@ -234,7 +235,7 @@ class Operator(ABC):
     @property
     def batch_width(self) -> int:
         """How many columns the cascade should hand to :meth:`apply` at a time."""
-        return 16 * max(1, _BAND_VALUES // (16 * self.n_points))
+        return 16 * max(1, _BAND_VALUES[self.device.type] // (16 * self.n_points))
 
     # Shared by the methods above and by the transforms.
 

@@ -18,13 +18,13 @@ class UserResponse:
     """A user's function, or list of functions, of the eigenvalue as a :data:`Response`."""
 
     def __init__(self, functions: Callable[..., Any] | Sequence[Any], takes_numpy: bool) -> None:
-        self._functions = list(functions) if isinstance(functions, list | tuple) else [functions]
+        self.is_bank = isinstance(functions, list | tuple)
+        self._functions: Any = functions if self.is_bank else [functions]
         if not self._functions or not all(map(callable, self._functions)):
             raise InputError(
                 "the response must be a function of the eigenvalues, or a list of them"
             )
         self._takes_numpy = takes_numpy
-        self.is_bank = isinstance(functions, list | tuple)
 
     def __call__(self, eigenvalues: Tensor) -> Tensor:
         return torch.cat([self._evaluate(function, eigenvalues) for function in self._functions])

@@ -41,7 +41,7 @@ def as_tensor(values: Any, what: str) -> Tensor:
     """A tensor of real numbers that shares memory with ``values`` where it can."""
     if not isinstance(values, Tensor):
         try:
-            if np.ma.isMaskedArray(values):
+            if isinstance(values, np.ma.MaskedArray):
                 values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
             array = np.asarray(values)
             # torch takes no long double, foreign byte order, negative stride or read-only buffer.

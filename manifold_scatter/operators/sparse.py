@@ -22,8 +22,7 @@ from .unknowns import Unknowns
 class SparseOperator(Operator):
     """``L = G M⁻¹ K G⁻¹`` on a mesh, a point cloud or a graph.
 
-    Nothing is factored until it is needed; factors and fitted filters are then kept. The solvers
-    run on the CPU whatever the device.
+    Nothing is factored until it is needed; factors and fitted filters are then kept.
 
     Parameters
     ----------
@@ -98,13 +97,13 @@ class SparseOperator(Operator):
 
     @cached_property
     def _unknowns(self) -> Unknowns:
-        return Unknowns(self.mass, self._gauge, self._joined, self._fixed)
+        return Unknowns(self.mass, self._gauge, self._joined, self._fixed, self.device)
 
     @cached_property
     def _matrix(self) -> Semidefinite:
         """``time_unit · L`` in symmetric form: the solvers never see the file's units."""
         _check_laplacian(self.stiffness)
-        return self._unknowns.symmetrise(self.stiffness, self.time_unit)
+        return self._unknowns.symmetrise(self.stiffness, self.time_unit, self.dimension is not None)
 
     @cached_property
     def _functions(self) -> MatrixFunctions:
@@ -123,41 +122,40 @@ class SparseOperator(Operator):
         return scales / scales[0] if self.dimension is None else scales
 
     def eigenpairs(self, k: int, method: str) -> tuple[Tensor, Tensor, Tensor]:
-        precision = np.float32 if self.dtype == torch.float32 else np.float64
-        values, vectors, residuals = lowest_eigenpairs(self._matrix, k, precision, method)
+        values, vectors, residuals = lowest_eigenpairs(self._matrix, k, self.dtype, method)
         return (
             torch.from_numpy(values / self.time_unit),
-            self._unknowns.expand(torch.from_numpy(vectors)),
+            self._unknowns.expand(vectors),
             torch.from_numpy(residuals),
         )
 
     def apply(self, columns: Tensor, response: Response, widths: Widths = None) -> Bands:
-        unknowns, signal = self._unknowns, columns.cpu()
-        reduced = unknowns.reduce(signal)
+        unknowns = self._unknowns
+        reduced = unknowns.reduce(columns)
         tolerance = self.tolerance_for(columns.dtype)
         filtered = self._functions.apply(reduced, self._unitless(response), widths, tolerance)
         if unknowns.is_complete and isinstance(filtered, Tensor):
-            return unknowns.expand(filtered).to(columns.device)
+            return unknowns.expand(filtered)
         bands = [unknowns.expand(band) for band in filtered]
         if not unknowns.is_complete:
-            rest = signal - unknowns.expand(reduced.clone())
+            rest = columns - unknowns.expand(reduced.clone())
             bands = [
                 torch.addcmul(band, gains, rest[:, : band.shape[1]])
-                for band, gains in zip(bands, self._gains_on_rest(response, signal), strict=True)
+                for band, gains in zip(bands, self._gains_on_rest(response, columns), strict=True)
             ]
-        return [band.to(columns.device) for band in bands]
+        return bands
 
     def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
-        unknowns, signals = self._unknowns, bands.cpu()
-        reduced = unknowns.reduce(signals)
+        unknowns = self._unknowns
+        reduced = unknowns.reduce(bands)
         tolerance = self.tolerance_for(bands.dtype)
         total = unknowns.expand(
             self._functions.apply_sum(reduced, self._unitless(response), tolerance)
         )
         if not unknowns.is_complete:
-            rest = signals - unknowns.expand(reduced.clone())
-            total = total + (self._gains_on_rest(response, signals) * rest).sum(dim=0)
-        return total.to(bands.device)
+            rest = bands - unknowns.expand(reduced.clone())
+            total = total + (self._gains_on_rest(response, bands) * rest).sum(dim=0)
+        return total
 
     def _unitless(self, response: Response) -> Response:
         return lambda eigenvalues: gains_at(response, eigenvalues / self.time_unit)
@@ -168,9 +166,9 @@ class SparseOperator(Operator):
         Unused points stand still, as at eigenvalue zero. Values at Dirichlet points, and
         differences between joined points, vanish at once, as at an infinite eigenvalue.
         """
-        still = gains_at(response, torch.zeros(1, dtype=torch.float64))
-        gains = torch.where(self._unknowns.unused, still, gains_at_infinity(response)[:, None])
-        return gains[..., None].to(like)
+        still = gains_at(response, torch.zeros(1, dtype=torch.float64)).to(like)
+        gone = gains_at_infinity(response)[:, None].to(like)
+        return torch.where(self._unknowns.unused, still, gone)[..., None]
 
 
 def _check_laplacian(stiffness: scipy.sparse.csr_array) -> None:

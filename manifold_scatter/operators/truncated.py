@@ -11,7 +11,7 @@ _CLUSTER_WIDTH = {torch.float32: 1e-4, torch.float64: 1e-6}
 
 
 class TruncatedOperator(Operator):
-    """``h(L) x ≈ h(∞) x + Σ_{i<k} (h(λ_i) − h(∞)) ⟨x, u_i⟩ u_i``; see :meth:`Operator.truncated`."""
+    """``h(L) x ≈ h(∞) x + Σ_{i<k} (h(λ_i) − h(∞)) ⟨x, u_i⟩ u_i``, made by ``op.truncated``."""
 
     def __init__(self, full: Operator, k: int) -> None:
         super().__init__(
@@ -21,7 +21,9 @@ class TruncatedOperator(Operator):
             dtype=full.dtype,
         )
         self.full = full
-        self._values, self._vectors, self._residuals = _through_cluster(full, k)
+        values, self._vectors, self._residuals = _through_cluster(full, k)
+        self._values = values.to("cpu", torch.float64)
+        self._has_unused = not self.measure.inner_weights.all()
 
     @property
     def n_modes(self) -> int:
@@ -35,20 +37,23 @@ class TruncatedOperator(Operator):
         return self._values[:k].clone(), self._vectors[:, :k].clone(), self._residuals[:k].clone()
 
     def apply(self, columns: Tensor, response: Response, widths: Widths = None) -> Bands:
-        vectors, weights = self._vectors.to(columns), self.measure.inner_weights[:, None]
-        coefficients = vectors.T @ (weights.to(columns) * columns)
-        gains = gains_at(response, self._values.double()).to(columns)
-        # Points that weigh nothing are outside every mode, and do not diffuse.
-        outside = gains_at_infinity(response).to(columns)
-        still = gains_at(response, torch.zeros(1, dtype=torch.float64)).to(columns)
-        return [
-            torch.addmm(
-                torch.where(weights > 0, outside[f], still[f]) * columns[:, :width],
-                vectors,
-                (gains[f] - outside[f])[:, None] * coefficients[:, :width],
-            )
-            for f, width in enumerate(widths or [columns.shape[1]] * len(gains))
-        ]
+        outside = gains_at_infinity(response)
+        excess = gains_at(response, self._values) - outside[:, None]
+        still = gains_at(response, torch.zeros(1, dtype=torch.float64))[:, 0]
+        widths = widths or [columns.shape[1]] * len(excess)
+        counts = _modes_that_matter(excess, columns.dtype) * torch.tensor(widths).bool()
+        vectors = self._vectors[:, : counts.max()].to(columns)
+        weights = self.measure.inner_weights[:, None]
+        coefficients, bands = vectors.T @ (weights.to(columns) * columns), []
+        for f, (count, width) in enumerate(zip(counts.tolist(), widths, strict=True)):
+            gains = excess[f, :count, None].to(columns)
+            band = vectors[:, :count] @ (gains * coefficients[:count, :width])
+            if self._has_unused or outside[f] != 0 or outside.requires_grad:
+                # Points that weigh nothing are outside every mode, and do not diffuse.
+                rest = torch.where(weights > 0, outside[f].to(columns), still[f].to(columns))
+                band = torch.addcmul(band, rest, columns[:, :width])
+            bands.append(band)
+        return bands
 
     def decay_rates(self, eigenvalues: Tensor) -> Tensor:
         return self.full.decay_rates(eigenvalues)
@@ -58,6 +63,13 @@ class TruncatedOperator(Operator):
 
     def default_scales(self, count: int) -> Tensor:
         return self.full.default_scales(count)
+
+
+def _modes_that_matter(gains: Tensor, dtype: torch.dtype) -> Tensor:
+    """Per filter, the number of modes after which its gains are lost in rounding."""
+    sizes = gains.detach().abs()
+    matters = sizes > torch.finfo(dtype).eps * sizes.amax(dim=1, keepdim=True)
+    return ((matters | gains.requires_grad) * torch.arange(1, gains.shape[1] + 1)).amax(dim=1)
 
 
 def _through_cluster(full: Operator, k: int) -> tuple[Tensor, Tensor, Tensor]:

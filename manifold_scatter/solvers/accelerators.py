@@ -13,6 +13,7 @@ import numpy as np
 from .blocks import BlockMap, SparseProduct, aligned_empty, blend
 from .matrix import Semidefinite
 from .products import LANES
+from .resolvent import FactoredResolvent
 
 _RESOLVENT_DEGREE = 3
 _MAX_DEGREE = 60
@@ -53,7 +54,8 @@ class Chebyshev:
 
 def shift_invert(matrix: Semidefinite, cut: float, shift: float, dtype: Any) -> Chebyshev:
     """A cubic in ``(A + shift)⁻¹``, on blocks in elimination order."""
-    resolvent = matrix.resolvent(-shift, dtype)
+    assert matrix.elimination is not None
+    resolvent = FactoredResolvent(matrix.elimination, -shift, dtype)
     return Chebyshev(resolvent, 2 * (cut + shift), -1, _RESOLVENT_DEGREE, matrix.n, dtype)
 
 

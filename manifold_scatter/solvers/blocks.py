@@ -1,16 +1,24 @@
-"""Blocks: row-major ``(n, width)`` arrays, whose few columns are processed together."""
+"""Blocks: row-major ``(n, width)`` arrays, whose columns are processed together.
+
+NumPy blocks go to compiled kernels, and tensors to torch on their own device.
+"""
 
 import math
 from typing import Any, Protocol
 
 import numpy as np
 import scipy.sparse
+import torch
 from numba import prange
+from torch import Tensor
 
 from ..jit import inner_kernel, parallel_kernel
 from .products import AHEAD, multiply
 
+Block = Any
+
 _RUN = 1 << 14
+_COMBINED_RUN = 2048
 _ROWS = 512
 
 
@@ -20,7 +28,7 @@ class BlockMap(Protocol):
     #: Rows of scratch that ``source`` must have after its first ``n``.
     spare_rows: int
 
-    def __call__(self, source: np.ndarray, out: np.ndarray) -> None:
+    def __call__(self, source: Block, out: Block) -> None:
         """Write the image of ``source[:n]`` to ``out``. May overwrite ``source``."""
 
 
@@ -32,11 +40,30 @@ def aligned_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return raw[offset : offset + size].view(dtype).reshape(shape)
 
 
-def blend(
-    out: np.ndarray, a: float, x: np.ndarray, b: float = 0, y: Any = None, add: bool = False
-) -> None:
+def empty_like(block: Block, shape: tuple[int, ...]) -> Block:
+    """Uninitialised blocks of the same kind."""
+    return (
+        block.new_empty(shape) if isinstance(block, Tensor) else aligned_empty(shape, block.dtype)
+    )
+
+
+def combine(out: Block, weights: Block, terms: Block, add: bool) -> None:
+    """``out[f] = Σ_k weights[f, k] terms[k]``, or ``+=`` if ``add``, for stacks of blocks."""
+    out, terms = out.reshape(len(out), -1), terms.reshape(len(terms), -1)
+    if isinstance(out, Tensor):
+        out.addmm_(weights, terms, beta=int(add))
+    else:
+        _combine(out, np.ascontiguousarray(weights, out.dtype), terms, add)
+
+
+def blend(out: Block, a: float, x: Block, b: float = 0, y: Block = None, add: bool = False) -> None:
     """``out[:n] = a x + b y``, or ``+=`` if ``add``, for ``x`` and ``y`` of ``n`` rows."""
-    y = x if y is None or b == 0 else y
+    if isinstance(out, Tensor):
+        total = out.add_(x, alpha=a) if add else torch.mul(x, a, out=out)
+        if b:
+            total.add_(y, alpha=b)
+        return
+    y = x if b == 0 else y
     scalar = out.dtype.type
     _blend(out.reshape(-1), scalar(a), x.reshape(-1), scalar(b), y.reshape(-1), add)
 
@@ -70,6 +97,21 @@ def _blend_run(
     else:
         for place in range(len(x)):
             out[place] = a * x[place] + b * y[place]
+
+
+@parallel_kernel
+def _combine(out: np.ndarray, weights: np.ndarray, terms: np.ndarray, add: bool) -> None:
+    for run in prange((out.shape[1] + _COMBINED_RUN - 1) // _COMBINED_RUN):
+        _combine_run(out, weights, terms, add, run * _COMBINED_RUN)
+
+
+@inner_kernel
+def _combine_run(
+    out: np.ndarray, weights: np.ndarray, terms: np.ndarray, add: bool, start: int
+) -> None:
+    multiply(
+        out[:, start : start + _COMBINED_RUN], weights, terms[:, start:], 1.0, add, None, None, 0
+    )
 
 
 @parallel_kernel

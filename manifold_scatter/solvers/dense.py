@@ -14,7 +14,10 @@ _GRADED = 1e4
 
 
 def dense_blocks(matrix: Semidefinite) -> list[tuple[Tensor, Tensor, Tensor]]:
-    """For the ``c`` components of each size ``s``: rows and eigenvalues ``(c, s)``, and vectors."""
+    """For the ``c`` components of each size ``s``: rows and eigenvalues ``(c, s)``, and vectors.
+
+    Components of one size are solved as a batch. Only the vectors stay on the matrix's device.
+    """
     largest = int(matrix.sizes.max())
     if largest > MAX_DENSE_SIZE:
         raise ToleranceError(
@@ -32,8 +35,9 @@ def dense_blocks(matrix: Semidefinite) -> list[tuple[Tensor, Tensor, Tensor]]:
         own = slice(*entries.row.searchsorted([first, first + count]))
         flat = (entries.row[own] - first) * size + (position[entries.col[own]] - first) % size
         stack = np.bincount(flat, entries.data[own], count * size).astype(float, copy=False)
-        values, vectors = _eigh(torch.from_numpy(stack).view(-1, size, size))
+        values, vectors = _eigh(torch.from_numpy(stack).view(-1, size, size).to(matrix.device))
         rows = order[first : first + count].reshape(-1, size)
+        values = values.cpu()
         values[matrix.is_singular[matrix.labels[rows[:, 0]]], 0] = 0
         blocks.append((torch.from_numpy(rows), values.clamp(0, matrix.upper_bound), vectors))
     return blocks
@@ -56,7 +60,7 @@ class DenseFunctions:
 
     def __init__(self, matrix: Semidefinite) -> None:
         rows, values, self._vectors = zip(*dense_blocks(matrix), strict=True)
-        self._order = torch.cat([block.flatten() for block in rows])
+        self._order = torch.cat([block.flatten() for block in rows]).to(matrix.device)
         self._position = self._order.argsort()
         self._counts = [block.numel() for block in rows]
         self.values = torch.cat([block.flatten() for block in values])
@@ -72,6 +76,8 @@ class DenseFunctions:
     def _transform(self, columns: Tensor, transpose: bool) -> Tensor:
         parts = []
         for vectors, part in zip(self._vectors, columns.split(self._counts), strict=True):
-            basis = (vectors.mT if transpose else vectors).to(columns.dtype)
-            parts.append((basis @ part.unflatten(0, vectors.shape[:2])).flatten(0, 1))
-        return torch.cat(parts)
+            # A GPU may be set to round float32 products to ten bits.
+            dtype = part.dtype if part.is_cpu else torch.float64
+            basis = (vectors.mT if transpose else vectors).to(dtype)
+            parts.append((basis @ part.unflatten(0, vectors.shape[:2]).to(dtype)).flatten(0, 1))
+        return torch.cat(parts).to(columns.dtype)

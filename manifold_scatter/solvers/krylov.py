@@ -98,8 +98,8 @@ def _cut_above(matrix: Semidefinite, k: int) -> float:
     """A value with comfortably more than ``k`` eigenvalues below it, but not far more."""
     fewest, most = min(int(1.15 * k) + 4, matrix.n), 2 * k + 40
     aim = 1.4 * k + 16
-    # Weyl's law for a surface gives the first guess, and usually the last.
-    cut = 2.9 * aim / (1 / matrix.diagonal).sum()
+    # On a surface the first guess is usually the last.
+    cut = matrix.weyl_estimate(aim)
     low, high = 0.0, np.inf
     while high > 1.3 * low:
         count = matrix.count_below(cut, 1e-3 * cut)

@@ -5,13 +5,15 @@ from typing import Any
 
 import numpy as np
 import scipy.sparse
+import torch
 from scipy.sparse.csgraph import connected_components
 
 from ..errors import ToleranceError
-from .blocks import BlockMap
+from .blocks import BlockMap, SparseProduct
 from .elimination import Elimination
 from .multifrontal import factorize
 from .ordering import dissect
+from .portable.matrix import DeviceMatrix
 from .resolvent import FactoredResolvent, IterativeResolvent
 
 # Factoring is worth it up to this many operations per entry, plus the allowance. A surface of
@@ -32,6 +34,10 @@ class Semidefinite:
         Positive. Its restriction to a connected component spans that component's null space.
     grounded : (n,) bool, optional
         A component with a grounded unknown has no null space.
+    device : optional
+        Where signals and eigenvectors live.
+    is_manifold : bool
+        Whether it discretises a manifold. That guides the choice of method, never the result.
     """
 
     def __init__(
@@ -39,7 +45,12 @@ class Semidefinite:
         matrix: scipy.sparse.csr_array,
         null_vector: np.ndarray,
         grounded: np.ndarray | None = None,
+        *,
+        device: torch.device | None = None,
+        is_manifold: bool = False,
     ) -> None:
+        self.device, self.is_manifold = device or torch.device("cpu"), is_manifold
+        self.on_host = self.device.type == "cpu"
         self.n: int = matrix.shape[0]
         # The kernels rely on a pattern that is exactly symmetric and has no repeats.
         matrix = matrix + matrix.T
@@ -61,7 +72,13 @@ class Semidefinite:
         """The matrix of some whole components."""
         if len(rows) == self.n:
             return self
-        return Semidefinite(self.matrix[rows][:, rows], self._positive[rows], self.grounded[rows])
+        return Semidefinite(
+            self.matrix[rows][:, rows],
+            self._positive[rows],
+            self.grounded[rows],
+            device=self.device,
+            is_manifold=self.is_manifold,
+        )
 
     @cached_property
     def diagonal(self) -> np.ndarray:
@@ -72,6 +89,10 @@ class Semidefinite:
         """The median positive diagonal entry, which slivers and hubs do not move."""
         positive = self.diagonal[self.diagonal > 0]
         return float(np.median(positive)) if len(positive) else 1.0
+
+    def weyl_estimate(self, count: float) -> float:
+        """About the ``count``-th eigenvalue, if the matrix comes from a surface."""
+        return float(2.9 * count / (1 / self.diagonal).sum())
 
     @cached_property
     def upper_bound(self) -> float:
@@ -90,10 +111,24 @@ class Semidefinite:
         elimination = Elimination(self.matrix, dissection)
         return elimination if elimination.flops <= affordable else None
 
-    def resolvent(self, shift: float, dtype: Any) -> BlockMap:
-        """``(A − shift·I)⁻¹``: in elimination order if there is one, else in float64."""
+    @cached_property
+    def portable(self) -> DeviceMatrix:
+        """The matrix on its device, for the solvers written in torch."""
+        return DeviceMatrix(self.matrix, self._positive, self.device)
+
+    def product(self, dtype: Any) -> BlockMap:
+        """``A`` on NumPy blocks of ``dtype``, or off the host on float64 tensors."""
+        return SparseProduct(self.matrix, dtype) if self.on_host else self.portable.product()
+
+    def resolvent(self, shift: float, dtype: Any, accuracy: float = 1e-13) -> BlockMap:
+        """``(A − shift·I)⁻¹``, to a relative residual of ``accuracy`` if it has to iterate.
+
+        Factors work in ``dtype`` and in elimination order, and iterations in float64.
+        """
+        if not self.on_host:
+            return self.portable.resolvent(shift, accuracy, self.is_manifold)
         if self.elimination is None:
-            return IterativeResolvent(self.matrix, shift)
+            return IterativeResolvent(self.matrix, shift, accuracy)
         return FactoredResolvent(self.elimination, shift, dtype)
 
     def count_below(self, threshold: float, slack: float) -> int:

@@ -1,6 +1,7 @@
 """Functions of a sparse matrix applied to signals, to a tolerance and with gradients."""
 
 import hashlib
+import math
 import threading
 from collections import OrderedDict
 from collections.abc import Callable, Sequence
@@ -8,17 +9,17 @@ from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse
 import torch
 from torch import Tensor
 
 from ..errors import InputError, ToleranceError
 from ..memory import available_memory
-from .blocks import BlockMap, SparseProduct
+from .blocks import BlockMap
 from .dense import DenseFunctions
 from .matrix import Semidefinite
 from .planned_filter import ApplyFilter, PlannedFilter, split_bands
 from .planning import Plan, Planner
+from .portable.filters import DeviceFilter
 from .recurrence import Recurrence
 
 Response = Callable[[Tensor], Tensor]
@@ -36,8 +37,8 @@ class MatrixFunctions:
     def __init__(self, matrix: Semidefinite) -> None:
         is_small = matrix.sizes[matrix.labels] <= _SMALL
         groups = [(np.flatnonzero(is_small), _Exact), (np.flatnonzero(~is_small), _Expanded)]
-        self._parts = [
-            (torch.from_numpy(rows), kind(matrix.restricted(rows)))
+        self._parts: list[tuple[Tensor, Any]] = [
+            (torch.from_numpy(rows).to(matrix.device), kind(matrix.restricted(rows)))
             for rows, kind in groups
             if len(rows)
         ]
@@ -74,7 +75,7 @@ class _Exact:
         self, columns: Tensor, response: Response, widths: Sequence[int] | None, tolerance: float
     ) -> Bands:
         coefficients = self._basis.analyse(columns)
-        gains = response(self._basis.values).to(columns.dtype)
+        gains = response(self._basis.values).to(columns)
         widths = list(widths or [columns.shape[1]] * len(gains))
         scaled = [
             gain[:, None] * coefficients[:, :width]
@@ -89,7 +90,7 @@ class _Exact:
         coefficients = self._basis.analyse(bands.transpose(0, 1).flatten(1)).unflatten(
             1, (len(bands), -1)
         )
-        gains = response(self._basis.values).to(bands.dtype)
+        gains = response(self._basis.values).to(bands)
         return self._basis.synthesise((gains.T[..., None] * coefficients).sum(dim=1))
 
 
@@ -97,7 +98,7 @@ class _Expanded:
     def __init__(self, matrix: Semidefinite) -> None:
         self._matrix, self._planner = matrix, Planner(matrix)
         self._plans: OrderedDict[tuple[bytes, float], Plan | None] = OrderedDict()
-        self._maps: OrderedDict[tuple[float, Any], BlockMap] = OrderedDict()
+        self._maps: OrderedDict[tuple[float, Any, float], BlockMap] = OrderedDict()
         self._lock = threading.Lock()
 
     def apply(
@@ -145,17 +146,22 @@ class _Expanded:
             ) from None
 
     def _null_part(self, columns: Tensor) -> Tensor:
-        return _ProjectOnto.apply(columns, self._null_basis)
+        """The projection on the null space, summed in float64."""
+        null, labels = self._null_space
+        if self._matrix.n_components == 1:
+            return (null @ (null.T @ columns.double())).to(columns.dtype)
+        sums = null.new_zeros(self._matrix.n_components, columns.shape[1])
+        return (null * sums.index_add(0, labels, null * columns)[labels]).to(columns.dtype)
 
     @cached_property
-    def _null_basis(self) -> scipy.sparse.csr_array:
+    def _null_space(self) -> tuple[Tensor, Tensor]:
         matrix = self._matrix
-        entries = matrix.null_vector, matrix.labels, np.arange(matrix.n + 1, dtype=np.int32)
-        return scipy.sparse.csr_array(entries, shape=(matrix.n, matrix.n_components))
+        null, labels = torch.from_numpy(matrix.null_vector), torch.from_numpy(matrix.labels)
+        return null[:, None].to(matrix.device), labels.to(matrix.device, torch.int64)
 
     def _prepare(
         self, response: Response, wanted: list[int] | None, tolerance: float, dtype: torch.dtype
-    ) -> tuple[PlannedFilter, Tensor, Tensor | None] | None:
+    ) -> tuple[PlannedFilter | DeviceFilter, Tensor, Tensor | None] | None:
         """The recurrence, the weights of its terms, and the gains on a null space set aside."""
         rows = slice(None) if wanted is None else wanted
 
@@ -170,7 +176,7 @@ class _Expanded:
         allowed = max(tolerance / 2 * min(peak, 1), 4 * torch.finfo(dtype).eps * peak, 1e-13 * peak)
         with self._lock:
             key = hashlib.sha1(probed.tobytes(), usedforsecurity=False).digest(), allowed
-            factored = {pole for pole, _ in self._maps if pole != np.inf}
+            factored = {pole for pole, *_ in self._maps if pole != np.inf}
             plan = _remember(
                 self._plans,
                 key,
@@ -189,44 +195,37 @@ class _Expanded:
             weights = weights + (live - live.detach()) @ (basis.T / basis.square().sum(dim=1))
         return planned, weights, everything[:, 0] if plan.low > 0 else None
 
-    def _planned_filter(self, plan: Plan, tolerance: float, dtype: torch.dtype) -> PlannedFilter:
+    def _planned_filter(
+        self, plan: Plan, tolerance: float, dtype: torch.dtype
+    ) -> PlannedFilter | DeviceFilter:
         matrix, expansion = self._matrix, plan.expansion
         is_rational = bool(np.isfinite(expansion.poles).any())
-        elimination = matrix.elimination if is_rational else None
-        # The estimate of rounding is about ten times what is seen.
-        rounding = expansion.rounding_growth * torch.finfo(torch.float32).eps
-        is_single = (
-            dtype == torch.float32 and rounding < 2 * tolerance and bool(elimination) == is_rational
-        )
-        working = np.float32 if is_single else np.float64
+        elimination = matrix.elimination if is_rational and matrix.on_host else None
+        iterates = is_rational and elimination is None
+        # What each step may get wrong. The estimate of growth is about ten times what is seen.
+        slack = 2 * tolerance / max(expansion.rounding_growth, 1)
+        is_single = dtype == torch.float32 and slack > torch.finfo(dtype).eps
+        working = np.float32 if is_single and matrix.on_host and not iterates else np.float64
+        accuracy = 10 ** math.floor(math.log10(slack / 4)) if iterates else 0
 
         def map_for(pole: float) -> BlockMap:
             if pole == np.inf:
-                return SparseProduct(matrix.matrix, working)
+                return matrix.product(working)
             if elimination and available_memory() < 32 * elimination.n_values:
                 self._maps.clear()
-            return matrix.resolvent(pole, working)
+            return matrix.resolvent(pole, working, accuracy)
 
         maps = {
-            pole: _remember(self._maps, (pole, working), _KEPT_FACTORS, partial(map_for, pole))
-            for pole in np.unique(expansion.poles)
+            pole: _remember(
+                self._maps, (pole, working, accuracy), _KEPT_FACTORS, partial(map_for, pole)
+            )
+            for pole in np.unique(expansion.poles).tolist()
         }
         recurrence = Recurrence([maps[pole] for pole in expansion.poles], expansion.steps)
+        if not matrix.on_host:
+            return DeviceFilter(recurrence, matrix.n)
         order = elimination.order if elimination else np.arange(matrix.n, dtype=np.int32)
         return PlannedFilter(recurrence, order, working)
-
-
-class _ProjectOnto(torch.autograd.Function):
-    """``N Nᵀ x`` for a sparse orthonormal ``N``, summed in float64."""
-
-    @staticmethod
-    def forward(context: Any, columns: Tensor, basis: scipy.sparse.csr_array) -> Tensor:
-        context.basis = basis
-        return torch.from_numpy(basis @ (basis.T @ columns.detach().numpy())).to(columns.dtype)
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _ProjectOnto.apply(gradient, context.basis), None
 
 
 def _remember(cache: OrderedDict[Any, Any], key: Any, size: int, make: Callable[[], Any]) -> Any:

@@ -5,16 +5,18 @@ from typing import Any
 
 import numpy as np
 import torch
+from numba import prange
 from torch import Tensor
 
+from ..jit import parallel_kernel
 from ..memory import require_memory
 from .blocks import aligned_empty
 from .products import LANES
-from .recurrence import Recurrence, copy_rows, padded_width
+from .recurrence import Recurrence
 
 
 class PlannedFilter:
-    """The filters ``Σ_k weights[f, k] φ_k(A)``, on ``(n, B)`` arrays in the matrix's own order.
+    """The filters ``Σ_k weights[f, k] φ_k(A)``, on ``(n, B)`` CPU tensors, 16 columns at a time.
 
     The recurrence works in ``dtype``, on rows in the given ``order``.
     """
@@ -24,10 +26,10 @@ class PlannedFilter:
         self._position = np.empty_like(order)
         self._position[order] = np.arange(len(order))
 
-    def expand(self, columns: np.ndarray, weights: np.ndarray, widths: Sequence[int]) -> np.ndarray:
-        """Filter ``f`` of ``columns[:, :widths[f]]``, flattened and joined."""
-        n = len(columns)
-        working = (len(weights) + 10) * padded_width(min(max(widths), LANES)) * 8
+    def expand(self, signal: Tensor, coefficients: Tensor, widths: Sequence[int]) -> Tensor:
+        """Filter ``f`` of ``signal[:, :widths[f]]``, flattened and joined."""
+        n, columns, weights = len(signal), _array(signal), _array(coefficients)
+        working = (len(weights) + 10) * _padded_width(min(max(widths), LANES)) * 8
         require_memory(
             n * (sum(widths) * columns.itemsize + working),
             f"{len(weights)} filters of {max(widths):,} signals on {n:,} points",
@@ -39,22 +41,23 @@ class PlannedFilter:
             filtered = self._recurrence.expand(self._gather([columns], first)[0], weights[active])
             for f, block in zip(active, filtered, strict=True):
                 self._scatter(block, bands[f], first)
-        return flat
+        return torch.from_numpy(flat)
 
-    def collapse(self, flat: np.ndarray, weights: np.ndarray, widths: Sequence[int]) -> np.ndarray:
+    def collapse(self, flat: Tensor, coefficients: Tensor, widths: Sequence[int]) -> Tensor:
         """The adjoint of :meth:`expand`: ``(n, max(widths))``."""
-        bands = split_bands(flat, len(self._order), widths)
-        columns = np.empty((len(self._order), max(widths)), flat.dtype)
+        bands, weights = split_bands(_array(flat), len(self._order), widths), _array(coefficients)
+        columns = np.empty((len(self._order), max(widths)), bands[0].dtype)
         for first, active in self._batches(widths):
             blocks = self._gather([bands[f] for f in active], first)
             self._scatter(self._recurrence.collapse(blocks, weights[active]), columns, first)
-        return columns
+        return torch.from_numpy(columns)
 
     def correlate(
-        self, columns: np.ndarray, flat: np.ndarray, weights: np.ndarray, widths: Sequence[int]
-    ) -> np.ndarray:
-        """The gradient of ``⟨flat, expand(columns)⟩`` for the weights."""
-        bands, gradient = split_bands(flat, len(columns), widths), np.zeros(weights.shape)
+        self, signal: Tensor, flat: Tensor, coefficients: Tensor, widths: Sequence[int]
+    ) -> Tensor:
+        """The gradient of ``⟨flat, expand(signal)⟩`` for the weights."""
+        columns, gradient = _array(signal), torch.zeros_like(coefficients)
+        bands = split_bands(_array(flat), len(columns), widths)
         for first, active in self._batches(widths):
             blocks = self._gather([columns, *(bands[f] for f in active)], first)
             gradient[active] += self._recurrence.correlate(blocks[0], blocks[1:])
@@ -68,15 +71,15 @@ class PlannedFilter:
     def _gather(self, arrays: Sequence[np.ndarray], first: int) -> np.ndarray:
         counts = [min(array.shape[1] - first, LANES) for array in arrays]
         blocks = aligned_empty(
-            (len(arrays), len(self._order), padded_width(max(counts))), self._dtype
+            (len(arrays), len(self._order), _padded_width(max(counts))), self._dtype
         )
         for block, array, count in zip(blocks, arrays, counts, strict=True):
             block[:, count:] = 0
-            copy_rows(block, 0, array, first, count, self._order)
+            _copy_rows(block, 0, array, first, count, self._order)
         return blocks
 
     def _scatter(self, block: np.ndarray, array: np.ndarray, first: int) -> None:
-        copy_rows(array, first, block, 0, min(array.shape[1] - first, LANES), self._position)
+        _copy_rows(array, first, block, 0, min(array.shape[1] - first, LANES), self._position)
 
 
 def split_bands(flat: Any, n: int, widths: Sequence[int]) -> list[Any]:
@@ -95,14 +98,14 @@ class ApplyFilter(torch.autograd.Function):
         context: Any,
         signal: Tensor,
         weights: Tensor,
-        planned: PlannedFilter,
+        planned: Any,
         widths: Sequence[int],
         adjoint: bool,
     ) -> Tensor:
         context.save_for_backward(signal if weights.requires_grad else None, weights)
         context.arguments = planned, widths, adjoint
         run = planned.collapse if adjoint else planned.expand
-        return torch.from_numpy(run(_array(signal), _array(weights), widths))
+        return run(signal.detach(), weights.detach(), widths)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
@@ -116,11 +119,32 @@ class ApplyFilter(torch.autograd.Function):
                     "second derivatives reach signals, but not times or weights"
                 )
             pair = (gradient, signal) if adjoint else (signal, gradient)
-            for_weights = torch.from_numpy(
-                planned.correlate(*map(_array, (*pair, weights)), widths)
-            )
+            for_weights = planned.correlate(*(t.detach() for t in (*pair, weights)), widths)
         return for_signal, for_weights, None, None, None
 
 
+def _padded_width(width: int) -> int:
+    """The narrowest block that holds ``width ≤ 16`` columns and that products run well on."""
+    return next(lanes for lanes in (1, 4, 8, LANES) if lanes >= width)
+
+
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
+    return tensor.contiguous().numpy()
+
+
+@parallel_kernel
+def _copy_rows(
+    out: np.ndarray,
+    out_column: int,
+    source: np.ndarray,
+    source_column: int,
+    width: int,
+    rows: np.ndarray,
+) -> None:
+    """``out[i, out_column:][:width] = source[rows[i], source_column:][:width]``."""
+    for row in prange(len(rows)):
+        origin = rows[row]
+        for column in range(width):
+            out[row, np.uint64(out_column + column)] = source[
+                origin, np.uint64(source_column + column)
+            ]

@@ -7,11 +7,12 @@ import scipy.sparse
 import torch
 from numba import prange
 
-from ..errors import InputError, ToleranceError
+from ..errors import InputError
 from ..jit import inner_kernel, parallel_kernel
 from .blocks import SparseProduct, aligned_empty
 from .elimination import PANEL, Elimination, Fronts
 from .multifrontal import factorize
+from .portable.conjugate_gradients import ConjugateGradients
 from .products import AHEAD, as_matrix, multiply, prefetch
 
 
@@ -46,38 +47,21 @@ class IterativeResolvent:
     """The same in float64 by Jacobi-preconditioned conjugate gradients, where factors fill in."""
 
     spare_rows = 0
-    _RESIDUAL = 1e-13
-    _MAX_STEPS = 50_000
 
-    def __init__(self, matrix: scipy.sparse.csr_array, shift: float) -> None:
-        self._product, self._shift = SparseProduct(matrix, np.float64), shift
-        self._jacobi = torch.from_numpy(1 / (matrix.diagonal() - shift))[:, None]
+    def __init__(self, matrix: scipy.sparse.csr_array, shift: float, accuracy: float) -> None:
+        shifted = matrix - shift * scipy.sparse.eye_array(matrix.shape[0], format="csr")
+        product = SparseProduct(shifted, np.float64)
+
+        def multiply_by(block: torch.Tensor) -> torch.Tensor:
+            image = aligned_empty(block.shape, np.float64)
+            product(block.numpy(), image)
+            return torch.from_numpy(image)
+
+        jacobi = torch.from_numpy(1 / shifted.diagonal())[:, None]
+        self._solve = ConjugateGradients(multiply_by, jacobi.mul, accuracy)
 
     def __call__(self, source: np.ndarray, out: np.ndarray) -> None:
-        residual, solution = torch.from_numpy(source[: len(out)]), torch.from_numpy(out).zero_()
-        direction, image, scratch = torch.from_numpy(aligned_empty((3, *out.shape), np.float64))
-
-        def dot(x: torch.Tensor, y: torch.Tensor) -> torch.Tensor:
-            return torch.mul(x, y, out=scratch).sum(dim=0)
-
-        energy = dot(residual, torch.mul(residual, self._jacobi, out=direction))
-        goal = self._RESIDUAL**2 * energy.abs()
-        for _ in range(self._MAX_STEPS):
-            active = energy.abs() > goal
-            if not active.any():
-                return
-            self._product(direction.numpy(), image.numpy())
-            step = (energy / dot(direction, image.sub_(direction, alpha=self._shift))).where(
-                active, 0
-            )
-            solution.addcmul_(direction, step)
-            residual.addcmul_(image, -step)
-            previous, energy = energy, dot(residual, torch.mul(residual, self._jacobi, out=image))
-            torch.addcmul(image, direction, (energy / previous).where(active, 0), out=direction)
-        raise ToleranceError(
-            f"conjugate gradients did not converge in {self._MAX_STEPS:,} steps, and the operator "
-            "is too well connected to factor; use the spatial bank or op.truncated(k)"
-        )
+        self._solve(torch.from_numpy(source), torch.from_numpy(out))
 
 
 @parallel_kernel

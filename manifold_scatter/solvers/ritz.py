@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse
+import torch
 from numba import prange
+from torch import Tensor
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
 
@@ -13,7 +15,7 @@ class Eigenpairs(NamedTuple):
     """Ascending ``values (k,)``, orthonormal ``vectors (n, k)`` and ``‖A v − λ v‖`` for each."""
 
     values: np.ndarray
-    vectors: np.ndarray
+    vectors: Tensor
     residuals: np.ndarray
 
 
@@ -31,7 +33,9 @@ def measure_pairs(
     corrections = along / norms
     residuals = np.sqrt(np.maximum(squares / norms - corrections**2, 0))
     # Any disorder is among values that agree to the solver's accuracy, so the vectors stay put.
-    return Eigenpairs(np.sort(estimates + corrections).clip(0), vectors, residuals)
+    return Eigenpairs(
+        np.sort(estimates + corrections).clip(0), torch.from_numpy(vectors), residuals
+    )
 
 
 @parallel_kernel

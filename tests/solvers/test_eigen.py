@@ -33,7 +33,14 @@ def dense_values(stiffness, mass):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "method"), [("float64", "auto"), ("float32", "auto"), ("float64", "chebyshev")]
+    ("dtype", "method"),
+    [
+        ("float64", "auto"),
+        ("float32", "auto"),
+        ("float64", "lanczos"),
+        ("float64", "lobpcg"),
+        ("float64", "chebyshev"),
+    ],
 )
 @pytest.mark.parametrize(
     ("family", "size", "k"),
@@ -75,7 +82,7 @@ def test_any_k_in_any_units(surface, k, exponent, dtype):
     assert_allclose(found, values[:k], rtol=0, atol=ACCURACY[dtype] * values[k - 1])
 
 
-@pytest.mark.parametrize("method", ["dense", "shift-invert", "chebyshev"])
+@pytest.mark.parametrize("method", ["dense", "shift-invert", "lanczos", "lobpcg", "chebyshev"])
 def test_methods_agree_on_vectors_and_signs(surface, method):
     spectrum = check(*surface, 20, method=method)
     assert_allclose(spectrum.vectors, check(*surface, 20).vectors, atol=1e-5)
@@ -90,23 +97,24 @@ def test_residuals_are_the_true_ones(surface):
     assert_allclose(spectrum.residuals, expected, atol=3e-5, rtol=0.1)
 
 
+@pytest.mark.parametrize("method", ["auto", "lobpcg"])
 @pytest.mark.parametrize("k", [3, 45, 46, 130, 1620])
-def test_many_components_some_of_them_identical(k):
+def test_many_components_some_of_them_identical(k, method):
     sizes = [450, 450, 520, *[5] * 40]
     stiffness, mass = zip(*map(matrices.random_surface, sizes), strict=True)
     values = np.sort(np.concatenate(list(map(dense_values, stiffness, mass))))
     values[: len(sizes)] = 0
-    check(scipy.sparse.block_diag(stiffness), np.concatenate(mass), values, k)
+    check(scipy.sparse.block_diag(stiffness), np.concatenate(mass), values, k, method=method)
 
 
 @pytest.mark.parametrize("dtype", list(ACCURACY))
-@pytest.mark.parametrize("n", [150, 900])
-def test_vanishing_masses_do_not_blur_the_low_end(n, dtype):
+@pytest.mark.parametrize(("n", "method"), [(150, "auto"), (900, "auto"), (900, "lobpcg")])
+def test_vanishing_masses_do_not_blur_the_low_end(n, method, dtype):
     stiffness, mass = matrices.random_surface(n)
     mass[::50] *= 1e-14
     # The pencil inverted has bounded entries, so its largest eigenvalues are accurate.
     inverse = scipy.linalg.eigvalsh(np.diag(mass), stiffness.toarray() + np.diag(mass))
-    check(stiffness, mass, 1 / inverse[::-1] - 1, 30, dtype)
+    check(stiffness, mass, 1 / inverse[::-1] - 1, 30, dtype, method)
 
 
 def test_a_thin_dirichlet_strip_has_a_cluster_far_from_zero():

@@ -74,6 +74,6 @@ def test_expanders_are_not_factored():
 def test_conjugate_gradients_solve_each_column(shift, rng):
     stiffness = Semidefinite(random_graph(300, 6), np.ones(300)).matrix
     block = rng.standard_normal((300, 4)) * [1, 0, 1e-20, 1e20]
-    solution = solve(IterativeResolvent(stiffness, shift), block)
+    solution = solve(IterativeResolvent(stiffness, shift, 1e-10), block)
     residual = (stiffness - shift * scipy.sparse.eye_array(300)) @ solution - block
     assert (np.linalg.norm(residual, axis=0) <= 1e-9 * np.linalg.norm(block, axis=0)).all()

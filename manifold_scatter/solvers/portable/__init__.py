@@ -1,0 +1,1 @@
+"""Solvers written in torch alone, so that the same code runs on a GPU and on the CPU."""

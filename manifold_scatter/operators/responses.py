@@ -1,6 +1,6 @@
 """Responses: the functions of the eigenvalue that define a bank of filters."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ Response = Callable[[Tensor], Tensor]
 class UserResponse:
     """A user's function, or list of functions, of the eigenvalue as a :data:`Response`."""
 
-    def __init__(self, functions: Callable[..., Any] | Sequence[Any], takes_numpy: bool) -> None:
+    def __init__(self, functions: Any, takes_numpy: bool) -> None:
         self.is_bank = isinstance(functions, list | tuple)
         self._functions: Any = functions if self.is_bank else [functions]
         if not self._functions or not all(map(callable, self._functions)):

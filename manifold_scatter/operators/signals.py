@@ -42,7 +42,7 @@ def as_tensor(values: Any, what: str) -> Tensor:
     if not isinstance(values, Tensor):
         try:
             if isinstance(values, np.ma.MaskedArray):
-                values = values.astype(np.result_type(values.dtype, np.float32)).filled(np.nan)
+                values = np.ma.filled(values.astype(np.result_type(values, np.float32)), np.nan)
             array = np.asarray(values)
             # torch takes no long double, foreign byte order, negative stride or read-only buffer.
             native = float if array.dtype == np.longdouble else array.dtype.newbyteorder("=")

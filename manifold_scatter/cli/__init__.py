@@ -35,7 +35,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except MemoryError as error:
-        return _fail(f"not enough memory for this job ({error or 'an allocation failed'})")
+        return _fail(f"not enough memory for this job ({str(error) or 'an allocation failed'})")
+    except RuntimeError as error:
+        # torch has no class of error for a failed allocation on the CPU.
+        if not any(words in str(error) for words in ("allocate memory", "out of memory")):
+            raise
+        return _fail("not enough memory for this job (an allocation failed)")
     except KeyboardInterrupt:
         return _fail("interrupted", 130)
     except BrokenPipeError:

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..io.atomic import atomic_path
 from ..io.results import save_coefficients, save_spectrum
 from ..io.spreadsheet import write_csv
+from ..operators.signals import resolve_device
 from ..progress import task
 from ..viz import opengl
 from .outputs import check_folder
@@ -25,6 +26,7 @@ def run(options: Namespace) -> list[str]:
     opengl.start_probe()
     if options.show and not opengl.has_screen():
         raise InputError("there is no screen for --show to open a window on")
+    resolve_device(options.device)
     shape = ms.datasets.demo_shape(options.resolution)
     with atomic_path(folder / "knot.ply") as scratch:
         model = trimesh.Trimesh(
@@ -33,7 +35,7 @@ def run(options: Namespace) -> list[str]:
         model.export(scratch)
 
     mesh = ms.load_mesh(folder / "knot.ply")
-    op, wavelets = mesh.laplacian(), ms.Wavelets()
+    op, wavelets = mesh.laplacian(device=options.device), ms.Wavelets()
     spectrum = op.spectrum(_EIGENPAIRS)
     source, times = ms.viz.default_source(mesh, op, up="y"), wavelets.times(op)
     with task("Filtering"):
@@ -69,7 +71,7 @@ def run(options: Namespace) -> list[str]:
         galleries["wavelets"].show()
     lines = {
         "knot.ply": f"a trefoil knot of {mesh.n_points:,} vertices",
-        "spectrum.npz": f"{_EIGENPAIRS} eigenpairs, up to {spectrum.values[-1]:.4g}",
+        "spectrum.npz": f"{_EIGENPAIRS} eigenpairs, up to {float(spectrum.values[-1]):.4g}",
         "wavelets.npz": f"{len(bands)} bands of a source at vertex {source}",
         "features.csv": f"{features.size} scattering features of the height",
         "response.png": "the filters' gains",

@@ -8,6 +8,8 @@ from ..errors import InputError
 from ..io.domains import load
 from ..io.signals import load_mask
 from ..progress import task
+from ..viz.formats import is_mollweide
+from .printing import one_line
 
 if TYPE_CHECKING:
     from ..operators.base import Operator
@@ -32,7 +34,10 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 def read_domain(options: Namespace) -> Any:
     reading = given(options, "decimal", "header", "weight", "symmetrize", "ordering")
     with task(f"Reading {options.file.name}"):
-        return load(options.file, options.domain, **reading)
+        domain = load(options.file, options.domain, **reading)
+    if is_mollweide(getattr(options, "view", None)) and not hasattr(domain, "nside"):
+        raise InputError(f"{options.file}: --view mollweide is for HEALPix maps")
+    return domain
 
 
 def build_operator(
@@ -61,5 +66,7 @@ def build_operator(
     return op, settings | ({"kind": "walk"} if is_walk else {})
 
 
-def summary(domain: Any, options: Namespace) -> str:
-    return f"{options.file}: {type(domain).__name__} of {domain.n_points:,} points"
+def report(domain: Any, options: Namespace, *findings: str) -> list[str]:
+    """The lines that say what was read, found and written."""
+    read = f"{options.file}: {type(domain).__name__} of {domain.n_points:,} points"
+    return list(map(one_line, [read, *findings, *(f"wrote {path}" for path in options.output)]))

@@ -10,7 +10,13 @@ from typing import Any
 from ..errors import InputError
 from ..viz import opengl
 from ..viz.camera import as_direction
-from ..viz.formats import GALLERY_SUFFIXES, IMAGE_SUFFIXES, check_panel_size, gallery_suffix
+from ..viz.formats import (
+    GALLERY_SUFFIXES,
+    IMAGE_SUFFIXES,
+    check_panel_size,
+    gallery_suffix,
+    is_mollweide,
+)
 
 # Formats of modelling programs, whose convention is that y points up.
 _Y_UP_SUFFIXES = (".obj", ".off", ".glb", ".gltf")
@@ -29,7 +35,10 @@ def check_outputs(options: Namespace, data_suffixes: Sequence[str]) -> None:
         if os.path.realpath(path) in protected:
             raise InputError(f"{path}: the output would replace an input")
         check_folder(path.parent)
-        if is_gallery(path) and gallery_suffix(path) in IMAGE_SUFFIXES:
+        if is_gallery(path) and is_mollweide(options.view):
+            if path.suffix.lower() not in IMAGE_SUFFIXES:
+                raise InputError(f"{path}: a Mollweide view is an image, such as .png")
+        elif is_gallery(path) and gallery_suffix(path) in IMAGE_SUFFIXES:
             opengl.start_probe()
     picture_options(options)
 
@@ -52,7 +61,9 @@ def is_gallery(path: Path) -> bool:
 def picture_options(options: Namespace) -> dict[str, Any]:
     """The checked arguments for a ``plot_`` function."""
     check_panel_size(options.size)
-    view = options.view and as_direction(options.view, "--view")
+    view = options.view or None
+    if view and not is_mollweide(view):
+        view = as_direction(view, "--view")
     up = as_direction(options.up or default_up(options.file), "--up")
     return {"view": view, "up": up, "size": options.size, "show": False}
 

@@ -52,6 +52,7 @@ def build_parser() -> argparse.ArgumentParser:
         metavar="N",
         help="the shape has 7 N^2 vertices (default: 60)",
     )
+    demo.add_argument("--device", help="cpu (default) or cuda")
     demo.add_argument("--show", action="store_true", help="also open the wavelets in a window")
 
     info = command("info", "what a file holds, and what would be repaired")
@@ -205,7 +206,7 @@ def _add_operator(parser: argparse.ArgumentParser) -> None:
 
 def _add_picture(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("picture").add_argument
-    add("--view", help="where to look from: an axis as in --view=-x, or X,Y,Z (default: automatic)")
+    add("--view", help="an axis as in --view=-x, a direction X,Y,Z, or mollweide on a sphere")
     add("--up", help="the upward axis (default: y for OBJ, OFF and glTF, otherwise z)")
     add("--size", type=_count, metavar="PIXELS", help="the width of each panel")
 

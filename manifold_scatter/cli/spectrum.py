@@ -9,9 +9,8 @@ from ..errors import InputError
 from ..io.results import save_spectrum
 from ..io.spreadsheet import write_csv
 from ..viz.formats import MAX_PANELS
-from .inputs import build_operator, read_domain, summary
+from .inputs import build_operator, read_domain, report
 from .outputs import check_outputs, is_gallery, picture_options
-from .printing import one_line
 
 _DEFAULT_COUNT = 50
 
@@ -46,9 +45,4 @@ def run(options: Namespace) -> list[str]:
                 np.column_stack([values, residuals]),
             )
     found = f"{k} eigenvalues up to {values[-1]:.6g}, largest residual {residuals.max():.1e}"
-    return list(
-        map(
-            one_line,
-            [summary(domain, options), found, *(f"wrote {path}" for path in options.output)],
-        )
-    )
+    return report(domain, options, found)

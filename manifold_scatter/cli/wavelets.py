@@ -15,9 +15,8 @@ from ..io.signals import load_named_signal
 from ..io.spreadsheet import write_csv
 from ..progress import task
 from ..viz import opengl
-from .inputs import build_operator, given, read_domain, summary
+from .inputs import build_operator, given, read_domain, report
 from .outputs import check_outputs, default_up, is_gallery, picture_options, point_keys
-from .printing import one_line
 
 if TYPE_CHECKING:
     from ..operators.base import Operator
@@ -35,9 +34,14 @@ def run(options: Namespace) -> list[str]:
     domain = read_domain(options)
     loaded = _read_signal(domain, options)
     op, settings = build_operator(domain, options, prefer_walk=True)
-    times = wavelets.times(op).numpy()
-    source = None if loaded else _find_source(domain, op, options)
-    signal, channels = loaded or (viz.point_source(op, source or 0)[:, None], ["source"])
+    times = wavelets.times(op).cpu().numpy()
+    if loaded:
+        source, (signal, channels) = None, loaded
+        subject = ", ".join(channels)
+    else:
+        source, (noun, keys) = _find_source(domain, op, options), point_keys(domain)
+        signal, channels = viz.point_source(op, source)[:, None], ["source"]
+        subject = f"a source at {noun} {keys[source]}"
     _check_finite(signal, op, options)
     with task("Filtering"):
         filters = op.truncated(options.truncate) if options.truncate else op
@@ -54,15 +58,7 @@ def run(options: Namespace) -> list[str]:
             _write_bands(
                 path, bands, domain, [f"{b}/{c}" for b in wavelets.band_names for c in channels]
             )
-    what = (
-        ", ".join(channels)
-        if source is None
-        else f"a source at {point_keys(domain)[0]} {point_keys(domain)[1][source]}"
-    )
-    report = [
-        summary(domain, options),
-        f"{len(bands)} bands of {what}, times {times[0]:.4g} to {times[-1]:.4g}",
-    ]
+    findings = [f"{len(bands)} bands of {subject}, times {times[0]:.4g} to {times[-1]:.4g}"]
     pictures = [path for path in options.output if is_gallery(path)]
     if pictures or not options.output:
         gallery = viz.plot_wavelets(
@@ -73,8 +69,8 @@ def run(options: Namespace) -> list[str]:
         if not options.output:
             gallery.show()
         if len(channels) > 1:
-            report.append(f"the picture shows {channels[0]}; choose another with --column")
-    return list(map(one_line, [*report, *(f"wrote {path}" for path in options.output)]))
+            findings.append(f"the picture shows {channels[0]}; choose another with --column")
+    return report(domain, options, *findings)
 
 
 def _read_signal(domain: Any, options: Namespace) -> tuple[np.ndarray, list[str]] | None:

@@ -66,7 +66,10 @@ def _key_column(table: Table, names: list[str] | None) -> int | None:
         return best if is_declared or matches(best) >= min(len(known), table.n_rows) else None
     if (named := table.find(*_KEYS)) is not None and table.is_numeric(named):
         return named
-    return 0 if table.is_numeric(0) and _is_numbering(table.numbers([0], missing=True)) else None
+    if not table.is_numeric(0) or not _is_numbering(first := table.numbers([0], missing=True)):
+        return None
+    # Under a name of its own, a shuffled numbering may be data, such as ranks.
+    return None if table.names and table.names[0] and (np.diff(first, axis=0) < 0).any() else 0
 
 
 def _is_numbering(keys: np.ndarray) -> bool:

@@ -25,6 +25,11 @@ def gallery_suffix(path: str | os.PathLike[str]) -> str:
     return suffix
 
 
+def is_mollweide(view: Any) -> bool:
+    """Whether a ``view`` asks for a sphere's flat map and not for a direction."""
+    return isinstance(view, str) and view.lower() == "mollweide"
+
+
 def check_panel_size(size: Any) -> None:
     """Refuse a panel's width, in pixels, that is unreadable or beyond OpenGL."""
     check_whole("size", size, 100, 4000)

@@ -11,7 +11,7 @@ import numpy as np
 from ..errors import InputError
 from . import opengl
 from .colours import Panel, wavelet_emphasis
-from .formats import IMAGE_SUFFIXES, gallery_suffix
+from .formats import IMAGE_SUFFIXES, gallery_suffix, is_mollweide
 from .gallery import Gallery, in_notebook
 from .geometry import Drawing, as_drawing
 from .sheet import format_number
@@ -36,7 +36,7 @@ def plot_signal(domain: Any, signal: Any, path: Target = None, **options: Any) -
     **options
         For every ``plot_`` function on a domain: ``titles``, one per panel; ``cmap``, a Matplotlib
         colour map; ``positions``, coordinates to draw at; ``show``, whether to open a window; and
-        those of :class:`Gallery`.
+        those of :class:`Gallery`. On a sphere, ``view="mollweide"`` gives flat maps.
     """
     drawing, name = _prepare(domain, path, options), "signal"
     if isinstance(signal, str):
@@ -135,14 +135,20 @@ def plot_paths(
     return _deliver(drawing, rows, names, path, are_wavelets=True, **options)
 
 
-def _prepare(domain: Any, path: Target, options: dict[str, Any]) -> Drawing:
+def _prepare(domain: Any, path: Target, options: dict[str, Any]) -> Any:
+    """What the gallery will draw on: a :class:`Drawing`, or for a flat map the sphere itself."""
+    if is_mollweide(options.get("view")):
+        from .mollweide import require_sphere
+
+        del options["view"]
+        return require_sphere(domain)
     if path is not None and gallery_suffix(path) in IMAGE_SUFFIXES:
         opengl.start_probe()
     return as_drawing(domain, options.pop("positions", None))
 
 
 def _deliver(
-    drawing: Drawing,
+    drawing: Any,
     rows: np.ndarray,
     default_titles: Sequence[str],
     path: Target,
@@ -163,7 +169,13 @@ def _deliver(
         Panel(title, row, wavelet_emphasis(row) if are_wavelets else 1, cmap)
         for title, row in zip(printable, rows, strict=True)
     ]
-    gallery = Gallery(drawing, panels, **options)
+    gallery: Any
+    if isinstance(drawing, Drawing):
+        gallery = Gallery(drawing, panels, **options)
+    else:
+        from .mollweide import MollweideGallery
+
+        gallery = MollweideGallery(drawing, panels, **options)
     if path is not None:
         gallery.save(path)
     if show is None and path is None and not in_notebook():

@@ -44,7 +44,7 @@ def plot_response(
         axes.plot(grid, gain, color=colour, label=name)
     axes.plot(grid, (gains**2).sum(axis=0), "k--", linewidth=1, label="Σ gain²")
     if eigenvalues is not None:
-        marks = np.array([float(value) for value in eigenvalues])
+        marks = np.array(eigenvalues.tolist() if hasattr(eigenvalues, "tolist") else eigenvalues)
         axes.plot(marks, np.zeros_like(marks), "|", color="#555", label="eigenvalues")
     axes.set(xscale="log", xlim=(grid[0], grid[-1]), xlabel="eigenvalue λ", ylabel="gain")
     axes.spines[["top", "right"]].set_visible(False)

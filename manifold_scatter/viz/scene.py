@@ -42,6 +42,7 @@ class Scene:
         with quiet_vtk():
             plotter = pyvista.Plotter(off_screen=True, notebook=False, window_size=[width, height])
             try:
+                plotter.set_background("white")
                 plotter.disable_anti_aliasing()
                 self._set_stage(plotter, width, height)
                 for panel in panels:
@@ -62,7 +63,6 @@ class Scene:
                 border=False,
                 **options,
             )
-        plotter.set_background("white")
         for index, panel in enumerate(panels):
             plotter.subplot(*divmod(index, columns))
             self._set_stage(plotter, width, height, room_below=0.3)
@@ -78,11 +78,12 @@ class Scene:
             bar.GetTitleTextProperty().SetFontFile(str(findfont("DejaVu Sans")))
             # VTK reads text between dollar signs as a formula, and bars as a table's columns.
             bar.SetTitle(panel.title.replace("$", "＄").replace("|", "¦"))
+        # A browser draws dots unlit, and pale ones would vanish on white.
+        plotter.set_background("white" if self.drawing.is_surface else "#b9bec6")
         plotter.link_views()
         return plotter
 
     def _set_stage(self, plotter: Any, width: int, height: int, room_below: float = 0) -> None:
-        plotter.set_background("white")
         half_height = max(self.extent[1], self.extent[0] * height / width) / 2
         shift = -room_below * half_height
         plotter.camera_position = [(0, shift, 5), (0, shift, 0), (0, 1, 0)]
@@ -112,9 +113,7 @@ class Scene:
             options |= {"specular": 0.15, "specular_power": 25, "ambient": 0.22, "diffuse": 0.85}
         else:
             data, values = pyvista.PolyData(self._lifted(panel)), panel.values
-            size = float(
-                np.clip(self._spacing / self.extent.max() * width, width / 140, width / 25)
-            )
+            size = float(np.clip(self.spacing / self.extent.max() * width, width / 140, width / 25))
             options |= {"point_size": size, "render_points_as_spheres": True}
             options |= {"ambient": 0.45, "diffuse": 0.6}
         data.point_data["values"] = values
@@ -141,7 +140,7 @@ class Scene:
         )
 
     @cached_property
-    def _spacing(self) -> float:
+    def spacing(self) -> float:
         """A diameter at which dots just cover a surface, or stay apart in a graph."""
         if self.drawing.is_flat or len(self.drawing.edges) or len(self.points) < 8:
             return 0.5 * float(self.extent.max()) / len(self.points) ** 0.5

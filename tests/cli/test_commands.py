@@ -132,6 +132,25 @@ def test_a_healpix_file_brings_its_own_map(run):
     np.testing.assert_allclose(np.load("w.npy")[-1, :, 0], np.exp(-1) * z, atol=1e-5)
 
 
+def test_a_mollweide_picture_has_north_at_the_top(run):
+    healpy.write_map("map.fits", healpy.pix2vec(4, np.arange(192))[2], dtype=np.float64)
+    assert run("wavelets map.fits --n-scales 1 --view mollweide -o w.png")[0] == 0
+    image = matplotlib.image.imread("w.png")
+    redness = (image[..., 0] - image[..., 2]).mean(axis=1)
+    assert redness.argmax() < redness.argmin()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", ["ball.obj", "edges.csv"])
+def test_a_device_gives_the_same_files(run, name):
+    for device in ("cpu", "cuda"):
+        assert run(f"wavelets {name} --device {device} -o w-{device}.npz")[0] == 0
+        assert run(f"spectrum {name} -k 4 --device {device} -o s-{device}.npz -o s.vtp")[0] == 0
+    for prefix, key in (("w", "bands"), ("s", "values")):
+        with np.load(f"{prefix}-cpu.npz") as host, np.load(f"{prefix}-cuda.npz") as device:
+            np.testing.assert_allclose(device[key], host[key], atol=1e-5)
+
+
 def test_repairs_are_one_line_each(run):
     status, _, errors = run("wavelets untidy.obj -o w.npz")
     assert status == 0
@@ -155,6 +174,7 @@ def test_repairs_are_one_line_each(run):
         ("wavelets edges.csv --source Zed", "no node"),
         ("wavelets edges.csv --boundary dirichlet", "does not apply"),
         ("wavelets ball.obj --laplacian fancy", "fancy"),
+        ("wavelets ball.obj --view mollweide", "HEALPix"),
         ("spectrum ball.obj -k 0", "positive"),
         ("spectrum untidy.obj -k 163", "1 to 162"),
         # These name a missing input, so they show that the check comes before any work.
@@ -189,12 +209,12 @@ def test_without_a_screen_nothing_waits_for_a_window(run, monkeypatch):
     assert "no screen" in run("demo --show")[2]
 
 
-@pytest.mark.parametrize("renders", [True, False])
+@pytest.mark.parametrize("renders", [True, pytest.param(False, marks=pytest.mark.cuda)])
 def test_the_demo_goes_from_a_file_to_features_and_pictures(run, tmp_path, monkeypatch, renders):
     if renders and not opengl.has_opengl():
         pytest.skip("no OpenGL")
     monkeypatch.setattr(opengl, "has_opengl", lambda: renders)
-    status, _, errors = run("demo --resolution 10")
+    status, _, errors = run(f"demo --resolution 10 --device {'cpu' if renders else 'cuda'}")
     folder = tmp_path / "output"
     mesh = ms.load_mesh(folder / "knot.ply")
     assert status == 0

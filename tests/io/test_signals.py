@@ -55,6 +55,11 @@ def test_channels_are_named_and_chosen(write, mesh):
     assert ms.load_signal(path, mesh, columns="A").tolist() == VALUES
 
 
+def test_ranks_do_not_reorder_the_rows(write, mesh):
+    path = write("rank,depth\n3,2.5\n2,0\n1,-1.25\n4,4\n")
+    assert ms.load_signal(path, mesh).T.tolist() == [[3, 2, 1, 4], VALUES]
+
+
 def test_binary_formats_and_properties(tmp_path, mesh):
     values = np.array(VALUES, np.float32)
     np.save(tmp_path / "s.npy", values.astype(">f4"))

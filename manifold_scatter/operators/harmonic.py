@@ -1,7 +1,6 @@
 """Operators that a fast transform diagonalises, and what read-outs may ask of them."""
 
 from abc import abstractmethod
-from dataclasses import dataclass
 from typing import Protocol, runtime_checkable
 
 import torch
@@ -14,30 +13,37 @@ from .responses import Response, gains_at, gains_at_infinity
 _NEGLIGIBLE = 0.01
 
 
-@dataclass(frozen=True)
-class Quadrature:
-    """The harmonics up to some degree, at ``q`` nodes that integrate products of three exactly.
+class Quadrature(Protocol):
+    """``q`` nodes that integrate products of three harmonics exactly, and transforms onto them.
 
-    Attributes
-    ----------
-    weights : (q,)
-        They sum to one.
-    values : (modes, q)
-    gradients : (2, modes, q)
-        Components in a right-handed orthonormal frame at each node.
+    A field of spin ``s`` is complex, and turns by ``e^{isα}`` when the tangent frame turns by ``α``.
+    Its real and imaginary parts lie along the first axis, which has length one at spin zero.
     """
 
+    #: ``(q,)``; they sum to the volume.
     weights: Tensor
-    values: Tensor
-    gradients: Tensor
+
+    def synthesise(self, coefficients: Tensor, spin: int = 0) -> Tensor:
+        """``(..., modes)`` to the field ``(parts, ..., q)``."""
+
+    def gradient(self, coefficients: Tensor) -> Tensor:
+        """``(..., modes)`` to the gradient ``(2, ..., q)`` in a right-handed frame: spin one."""
+
+    def analyse(self, field: Tensor, degree: int, spin: int = 0) -> Tensor:
+        """``(parts, ..., q)`` to its E and B modes, ``(parts, ..., modes)``.
+
+        Under rotation each behaves like the coefficients of a scalar.
+        """
 
 
 @runtime_checkable
 class Harmonics(Protocol):
     """An operator whose modes fall into degrees that rotations do not mix.
 
-    Degree ``l`` owns the modes ``l²`` to ``(l + 1)² − 1``.
+    Degree ``l`` owns the modes ``l²`` to ``(l + 1)² − 1``, and goes up to ``lmax``.
     """
+
+    lmax: int
 
     def harmonic_coefficients(self, columns: Tensor, degree: int) -> Tensor:
         """``(n, B)`` to ``(modes, B)``, for real orthonormal harmonics up to ``degree``."""

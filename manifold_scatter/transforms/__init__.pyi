@@ -1,8 +1,13 @@
 from .bank import Bank as Bank
+from .covariances import Covariances as Covariances
+from .harmonic_fields import Fields as Fields
+from .joined import Joined as Joined
 from .readouts import Moments as Moments
 from .readouts import NormalizedMoments as NormalizedMoments
 from .readouts import PerVertex as PerVertex
 from .readouts import Readout as Readout
 from .readouts import Windowed as Windowed
 from .scattering import Scattering as Scattering
+from .spectra import CrossSpectra as CrossSpectra
+from .spectra import TripleProducts as TripleProducts
 from .wavelets import Wavelets as Wavelets

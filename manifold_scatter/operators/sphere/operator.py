@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...errors import InputError, ToleranceError
+from ...errors import InputError
 from ...memory import require_memory
 from ..base import Operator
 from ..harmonic import HarmonicOperator, Quadrature
@@ -17,17 +17,18 @@ from ..measure import Measure
 from ..signals import Layout, Signal, as_tensor
 from .gram import InverseGram
 from .missing import missing_pixels, missing_values
-from .quadrature import gauss_quadrature
+from .quadrature import GaussGrid
 from .rings import natural_places, order_starts, stored_modes
 from .transform import SphericalTransform
 
 # The analysis is this much better than the tolerance, which leaves room for gains above one.
 _HEADROOM = {torch.float32: 1e-2, torch.float64: 1e-3}
-_FINEST_TOLERANCE = {torch.float32: 2e-6, torch.float64: 1e-11}
+_ROUNDING = 3e-14
 _BAND_VALUES = 1 << 20
 
 # Maps of one size share their grid and its set-up, whatever their masks.
 _transform_for = functools.lru_cache(maxsize=4)(SphericalTransform)
+_gauss_grid_for = functools.lru_cache(maxsize=4)(GaussGrid)
 
 
 @functools.lru_cache(maxsize=8)
@@ -105,7 +106,7 @@ class SphereOperator(HarmonicOperator):
         return stored.index_select(0, torch.from_numpy(natural_places(degree)).to(stored.device))
 
     def quadrature(self, degree: int) -> Quadrature:
-        return gauss_quadrature(degree)
+        return _gauss_grid_for(degree)
 
     def eigenpairs(self, k: int, method: str) -> tuple[Tensor, Tensor, Tensor]:
         if method != "auto":
@@ -168,13 +169,8 @@ class SphereOperator(HarmonicOperator):
         return _transform_for(self.nside, self.nested)
 
     def _inverse_gram(self, dtype: torch.dtype) -> InverseGram:
-        tolerance = self.tolerance_for(dtype)
-        if tolerance < _FINEST_TOLERANCE[dtype]:
-            raise ToleranceError(
-                f"a spherical transform in {dtype} cannot meet the tolerance {tolerance:g}; "
-                f"the finest is {_FINEST_TOLERANCE[dtype]:g}"
-            )
-        return _inverse_gram_for(self.nside, self.nested, self.lmax, _HEADROOM[dtype] * tolerance)
+        accuracy = max(_HEADROOM[dtype] * self.tolerance_for(dtype), _ROUNDING)
+        return _inverse_gram_for(self.nside, self.nested, self.lmax, accuracy)
 
     def _integration_weights(self) -> np.ndarray:
         """``√4π Aᵀ e_00``: within a few percent of the pixels' area."""

@@ -50,14 +50,24 @@ class Rings(NamedTuple):
 SIGNS = np.kron([[1.0, 1, 1, 1], [1, 1, -1, -1], [1, -1, 1, -1], [1, -1, -1, 1]], [[1, 1], [1, -1]])
 
 
+def ring_layout(nside: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For all ``4 nside − 1`` rings: the first pixel in RING order, the size, and the shift.
+
+    A shifted ring starts half a pixel east of longitude zero.
+    """
+    # Not healpy.ringinfo, which aborts the process unless nside is a power of two.
+    numbers = np.arange(1, 4 * nside)
+    from_pole = np.minimum(numbers, 4 * nside - numbers)
+    sizes = 4 * np.minimum(from_pole, nside)
+    return np.cumsum(sizes) - sizes, sizes, (from_pole < nside) | ((numbers - nside) % 2 == 0)
+
+
 def fold_grid(nside: int, nested: bool) -> Rings:
     """The rings of a grid whose pixels are numbered in RING or NESTED order."""
     healpy = import_healpy()
-    # Not healpy.ringinfo, which aborts the process unless nside is a power of two.
-    sizes = 4 * np.minimum(np.arange(1, 2 * nside + 1), nside)
-    first = np.cumsum(sizes) - sizes
+    first, sizes, shifted = (column[: 2 * nside] for column in ring_layout(nside))
     x, y, heights = healpy.pix2vec(nside, first)
-    radii, shifted = np.hypot(x, y), y > 1e-9 * x
+    radii = np.hypot(x, y)
     counts = sizes // 4 + ~shifted
     starts = np.concatenate([[0], np.cumsum(counts)])
     ring = np.repeat(np.arange(2 * nside), counts)
@@ -88,8 +98,13 @@ def stored_modes(degree: int) -> tuple[np.ndarray, np.ndarray]:
     return np.arange(starts[-1]) - starts[orders] + orders, orders
 
 
-def natural_places(degree: int) -> np.ndarray:
-    """Where mode ``l² + l + m`` is among the flattened ``(rows, 2)``; ``m < 0`` are the sines."""
+def natural_modes(degree: int) -> tuple[np.ndarray, np.ndarray]:
+    """The degree ``l`` and the order ``m`` of mode ``l² + l + m``; ``m < 0`` are the sines."""
     degrees = np.repeat(np.arange(degree + 1), 2 * np.arange(degree + 1) + 1)
-    orders = np.arange(len(degrees)) - degrees * (degrees + 1)
+    return degrees, np.arange(len(degrees)) - degrees * (degrees + 1)
+
+
+def natural_places(degree: int) -> np.ndarray:
+    """Where each of those modes is among the stored coefficients, ``(rows, 2)`` flattened."""
+    degrees, orders = natural_modes(degree)
     return 2 * (order_starts(degree)[abs(orders)] + degrees - abs(orders)) + (orders < 0)

@@ -28,7 +28,8 @@ def ply(vertices, polygons, encoding="ascii"):
     header = (
         f"ply\nformat {encoding} 1.0\ncomment café\nelement vertex {len(vertices)}\n"
         "property double x\nproperty double y\nproperty float height\nproperty double z\n"
-        f"element face {len(polygons)}\nproperty short flag\nproperty list uchar int vertex_indices\n"
+        f"element face {len(polygons)}\nproperty short flag\n"
+        "property list uchar int vertex_indices\n"
         "property list ushort float texcoord\nend_header\n"
     ).encode()
     points = [(x, y, z + 1, z) for x, y, z in vertices]
@@ -142,9 +143,11 @@ def gifti(vertices, faces):
 def legacy_vtk(vertices, polygons):
     size = sum(len(polygon) + 1 for polygon in polygons)
     return (
-        f"# vtk DataFile Version 3.0\nshape\nASCII\nDATASET POLYDATA\nPOINTS {len(vertices)} double\n"
+        "# vtk DataFile Version 3.0\nshape\nASCII\nDATASET POLYDATA\n"
+        f"POINTS {len(vertices)} double\n"
         f"{rows(vertices)}POLYGONS {len(polygons)} {size}\n{counted(polygons)}"
-        f"POINT_DATA {len(vertices)}\nSCALARS other float\nLOOKUP_TABLE default\n{rows(vertices[:, :1])}"
+        f"POINT_DATA {len(vertices)}\n"
+        f"SCALARS other float\nLOOKUP_TABLE default\n{rows(vertices[:, :1])}"
         f"SCALARS height float\nLOOKUP_TABLE default\n{rows(vertices[:, 2:] + 1)}"
     ).encode()
 

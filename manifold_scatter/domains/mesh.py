@@ -1,13 +1,12 @@
 """Triangle meshes."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import InputError
 from ..memory import require_memory
-from ..operators.sparse import SparseOperator
 from .arrays import (
     as_coordinates,
     as_mask,
@@ -23,6 +22,9 @@ from .arrays import (
 from .repairs import Repairs, counted, naming
 from .surface import Surface
 from .topology import clean_faces
+
+if TYPE_CHECKING:
+    from ..operators.sparse import SparseOperator
 
 _BYTES_PER_FACE = 250
 _DELAUNAY_BYTES_PER_FACE = 650
@@ -92,7 +94,7 @@ class Mesh:
         device: Any = None,
         dtype: Any = None,
         tolerance: float | None = None,
-    ) -> SparseOperator:
+    ) -> "SparseOperator":
         """The Laplace–Beltrami operator ``M⁻¹K``, positive semidefinite.
 
         Edge ``ij`` weighs ``(cot α + cot β) / 2``, and a vertex's mass is a third of the area
@@ -115,6 +117,8 @@ class Mesh:
         device, dtype, tolerance
             As for :class:`~manifold_scatter.Operator`.
         """
+        from ..operators.sparse import SparseOperator  # imports torch
+
         check_choice("kind", kind, ("auto", "cotangent", "delaunay", "tufted"))
         check_choice("boundary", boundary, ("natural", "dirichlet"))
         with naming(self.repairs.source):

@@ -11,7 +11,7 @@ from .topology import lowest_connected
 
 # Beyond this many coordinates, matrix products beat a k-d tree.
 _MAX_TREE_COORDINATES = 16
-_QUERIES_PER_THREAD = 2000
+_FEW_QUERIES = 2000
 _VALUES_PER_CHUNK = 1 << 18
 _DIMENSION_SAMPLE = 500
 
@@ -35,18 +35,20 @@ def nearest(
     else:
         from scipy.spatial import KDTree
 
-        workers = min(thread_count(), 1 + len(queries) // _QUERIES_PER_THREAD)
+        workers = thread_count() if len(queries) > _FEW_QUERIES else 1
         distances, indices = KDTree(points, balanced_tree=False).query(
             queries, range(1, k + 2), distance_upper_bound=within, workers=workers
         )
-    return distances[:, 1:], indices[:, 1:]
+    return distances[:, 1:].copy(), indices[:, 1:].copy()
 
 
 def linked(distances: np.ndarray, indices: np.ndarray, reach: np.ndarray) -> np.ndarray:
-    """For each point, the lowest one linked to it by steps within both ends' ``reach``."""
-    row, column = np.nonzero(distances <= reach[:, None])
-    pairs = np.c_[row, indices[row, column]]
-    return lowest_connected(pairs[distances[row, column] <= reach[pairs[:, 1]]], len(reach))
+    """For each point, the lowest one linked to it by steps within both ends' reach."""
+    shorter = np.minimum(reach[:, None], reach.take(indices, mode="clip"))
+    steps = np.flatnonzero(distances <= shorter)
+    pairs = np.empty((len(steps), 2), np.int32)
+    pairs[:, 0], pairs[:, 1] = steps // max(indices.shape[1], 1), indices.take(steps)
+    return lowest_connected(pairs, len(reach))
 
 
 def neighborhoods(

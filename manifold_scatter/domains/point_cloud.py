@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import scipy.sparse
 
 from ..errors import InputError
-from ..operators.sparse import SparseOperator
 from .arrays import (
     MAX_COORDINATE,
     as_coordinates,
@@ -25,6 +24,9 @@ from .outliers import without_strays
 from .repairs import Repairs, counted, naming
 from .topology import distinct_rows, lowest_connected
 from .voronoi import voronoi_matrices
+
+if TYPE_CHECKING:
+    from ..operators.sparse import SparseOperator
 
 MIN_POINTS = 10
 MAX_DIMENSION = 32
@@ -102,7 +104,7 @@ class PointCloud:
         device: Any = None,
         dtype: Any = None,
         tolerance: float | None = None,
-    ) -> SparseOperator:
+    ) -> "SparseOperator":
         """The Laplace–Beltrami operator of the manifold, whatever the density of its samples.
 
         No weight is negative, and boundaries are natural. Copies of a point act as one point.
@@ -125,6 +127,8 @@ class PointCloud:
         device, dtype, tolerance
             As for :class:`~manifold_scatter.Operator`.
         """
+        from ..operators.sparse import SparseOperator  # imports torch
+
         check_choice("kind", kind, ("auto", "surface", "kernel"))
         _check_whole("n_neighbors", n_neighbors, MIN_POINTS - 1, 1000)
         _check_whole("dimension", dimension, 1, min(self.points.shape[1], MAX_DIMENSION))
@@ -227,6 +231,11 @@ class PointCloud:
 def _choose(points: np.ndarray, kind: str, dimension: int | None) -> tuple[str, int]:
     """The kind of Laplacian, and the manifold's dimension."""
     n, n_coordinates = points.shape
+
+    def estimate(k: int) -> int:
+        found = np.nan_to_num(estimate_dimension(points, min(k, max(n // 4, MIN_POINTS - 1))))
+        return round(float(np.clip(found, 1, min(n_coordinates, MAX_DIMENSION))))
+
     if kind == "surface":
         if n_coordinates > 3 or dimension not in (None, 2):
             raise InputError(
@@ -234,22 +243,10 @@ def _choose(points: np.ndarray, kind: str, dimension: int | None) -> tuple[str, 
             )
         dimension = 2
     if dimension is None:
-        near, far = (
-            estimate_dimension(points, min(k, max(n // 4, MIN_POINTS - 1))) for k in (32, 256)
-        )
-        # Up close, scan lines look like curves, and noise like one more dimension.
-        if kind == "auto" and n_coordinates <= 3:
-            dimension = (
-                1
-                if max(near, far) < 1.3
-                else 3
-                if min(near, far) > 2.5 and n_coordinates == 3
-                else 2
-            )
-        else:
-            dimension = round(
-                float(np.clip(np.nan_to_num(near), 1, min(n_coordinates, MAX_DIMENSION)))
-            )
+        dimension = estimate(32)
+        # Up close, scan lines look like curves and noise like a solid; so look from further off.
+        if kind == "auto" and n_coordinates <= 3 and dimension != 2 and estimate(256) != dimension:
+            dimension = 2
     if kind == "auto":
         kind = "surface" if dimension == 2 and n_coordinates <= 3 else "kernel"
     return kind, dimension

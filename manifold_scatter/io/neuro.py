@@ -2,6 +2,7 @@
 
 import gzip
 import os
+import re
 import struct
 import warnings
 from pathlib import Path
@@ -121,8 +122,12 @@ def _gifti_arrays(path: Path) -> list[Any]:
                 if len(pieces) << 24 > limit + (1 << 24):
                     raise InputError(f"it unpacks to over {MAX_GZIP_RATIO} times its size")
                 require_memory(4 * len(pieces) << 24, "reading the file")
+        text = b"".join(pieces)
+        # nibabel would count up to this number, however large.
+        if re.search(rb"""Dimensionality\s*=\s*(?!\s*["'][1-6]["'])""", text):
+            raise ValueError("an array's Dimensionality is not from 1 to 6")
         with warnings.catch_warnings(action="error", category=UserWarning):
-            arrays = nibabel.GiftiImage.from_bytes(b"".join(pieces)).darrays
+            arrays = nibabel.GiftiImage.from_bytes(text).darrays
         if any(array.data is None or array.data.ndim == 0 for array in arrays):
             raise ValueError("an array has no data")
     except (InputError, MemoryError):

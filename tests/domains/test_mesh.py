@@ -141,8 +141,11 @@ def test_what_is_not_a_cut_stays_apart():
     )
     assert touching.describe()["components"] == 2
     pair = np.vstack([faces, faces + 16])
-    assert ms.Mesh(np.vstack([sheet, sheet + [1.0001, 0, 0]]), pair).describe()["components"] == 2
-    abutting = ms.Mesh(np.vstack([sheet, sheet + [1, 0, 0]]), pair)
+    assert (
+        ms.Mesh(np.vstack([sheet, np.add(sheet, [1.0001, 0, 0])]), pair).describe()["components"]
+        == 2
+    )
+    abutting = ms.Mesh(np.vstack([sheet, np.add(sheet, [1, 0, 0])]), pair)
     assert lowest(abutting.laplacian(), 2)[1] > 1
     assert lowest(abutting.laplacian(join=False), 2)[1] < 1e-9
 

@@ -19,7 +19,7 @@ def spectrum(points, k=8, **options):
 
 
 def test_fifty_thousand_points_of_a_sphere_far_from_the_origin(rng):
-    op = ms.PointCloud(on_sphere(50_000, rng) + [5e5, 4e6, 100]).laplacian()
+    op = ms.PointCloud(on_sphere(50_000, rng) + np.array([5e5, 4e6, 100])).laplacian()
     assert_allclose(lowest(op, 9)[1:], SPHERE, rtol=2e-3)
     assert op.n_modes == 50_000
     assert op.mass.sum() == pytest.approx(4 * np.pi, rel=1e-3)

@@ -47,6 +47,11 @@ def test_a_file_cut_anywhere_is_refused(name, load):
             load(name, data[:length])
 
 
+def test_an_obj_cut_before_its_faces_is_not_taken_for_a_cloud_in_silence(load):
+    with pytest.warns(ms.RepairWarning, match="may be truncated"):
+        load("a.obj", files.obj(VERTICES, [])[:-2])
+
+
 def lying(count):
     """Each format with another count of vertices, or of triangles in STL."""
     for name, data in SAMPLES.items():
@@ -100,6 +105,9 @@ def test_damaged_vtk_files_are_refused(data, load):
         ("a.obj", SAMPLES["a.obj"] + b"f 1 2 -43", "index -43 is out of range"),
         ("a.obj", SAMPLES["a.obj"] + b"f 1 2", "line 123: the face is incomplete"),
         ("a.obj", SAMPLES["a.obj"] + b"f 1 2 3.5", "whole number"),
+        ("a.obj", files.obj(VERTICES, FACES[:20])[:-2], "looks truncated"),
+        ("a.gii", SAMPLES["a.gii"].replace(b'ality="2"', b'ality="2000000000"'), "Dimensionality"),
+        ("a.gltf", dict(lying(40_000_000))["a.gltf"], "truncated"),
         ("a.obj", b"v 1 2\n" + SAMPLES["a.obj"], "line 1: the vertex is incomplete"),
         ("a.obj", b"v1 2 3\n" + SAMPLES["a.obj"], "line 1: expected a keyword"),
         ("a.obj", SAMPLES["a.obj"].decode().encode("utf-16"), "UTF-8"),

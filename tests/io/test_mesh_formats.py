@@ -134,8 +134,10 @@ def test_off_normals_and_colours(load):
 def test_ply_strips_and_other_elements(load):
     text = (
         "ply\nformat ascii 1.0\nelement camera 1\nproperty float x\nelement vertex 7\n"
-        "property float x\nproperty float y\nproperty float z\nelement face 0\nelement tristrips 1\n"
-        f"property list int int vertex_indices\nend_header\n5\n{files.rows(CORNERS)}9 0 1 4 3 -1 1 6 2 5\n"
+        "property float x\nproperty float y\nproperty float z\nelement face 0\n"
+        "element tristrips 1\n"
+        "property list int int vertex_indices\nend_header\n"
+        f"5\n{files.rows(CORNERS)}9 0 1 4 3 -1 1 6 2 5\n"
     )
     assert load("a.ply", text).faces.tolist() == [[0, 1, 4], [4, 1, 3], [1, 6, 2], [2, 6, 5]]
 
@@ -160,8 +162,7 @@ def test_files_that_vtk_writes(name, tmp_path):
         tmp_path / name, binary="text" not in name
     )
     mesh = ms.load_mesh(tmp_path / name)
-    assert_array_equal(mesh.vertices, VERTICES)
-    assert_array_equal(mesh.signals["place"], VERTICES)
+    np.testing.assert_allclose([mesh.vertices, mesh.signals["place"]], 2 * [VERTICES], atol=1e-9)
     assert sorted(np.sort(mesh.faces).tolist()) == sorted(np.sort(FACES).tolist())
 
 

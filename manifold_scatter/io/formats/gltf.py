@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -127,28 +128,24 @@ class _Asset:
     def _check_size(self, uses: list[int]) -> set[int]:
         """Refuse a scene that instancing makes too large; return the modes worth reading."""
         modes, n_points, n_corners, n_values, n_parts = set(), 0, 0, 0, 0
-        for index, times in zip(*np.unique(uses, return_counts=True), strict=True):
-            for primitive in self._item("meshes", index.item())["primitives"]:
-                attributes = primitive["attributes"]
-                if "POSITION" in attributes:
-                    points, corners = (
-                        int(times) * _whole(self._item("accessors", accessor)["count"])
-                        for accessor in (
-                            attributes["POSITION"],
-                            primitive.get("indices", attributes["POSITION"]),
-                        )
-                    )
+        for index, times in Counter(uses).items():
+            for primitive in self._item("meshes", index)["primitives"]:
+                if "POSITION" in (attributes := primitive["attributes"]):
+                    points = times * self._count(attributes["POSITION"])
+                    corners = times * self._count(primitive.get("indices", attributes["POSITION"]))
                     modes.add(primitive.get("mode", _TRIANGLES))
-                    n_points, n_corners, n_parts = (
-                        n_points + points,
-                        n_corners + corners,
-                        n_parts + int(times),
-                    )
+                    n_points, n_corners = n_points + points, n_corners + corners
                     n_values += 3 * points * len(attributes) + corners
+                n_parts += times
         check_declared(n_points, n_corners // 3)
         check_count(n_parts, MAX_PRIMITIVES, "placed primitives")
         require_memory(_BYTES_PER_VALUE * n_values, "the scene")
         return modes & {_TRIANGLES, _STRIP, _FAN} or {_POINTS}
+
+    def _count(self, index: Any) -> int:
+        """An accessor's length, checked against its data unless it is sparse."""
+        accessor = self._item("accessors", index)
+        return _whole(accessor["count"]) if "sparse" in accessor else len(self._accessor(index))
 
     def _primitive(self, primitive: Any, transform: np.ndarray, weights: list[float]) -> Contents:
         attributes, mode = primitive["attributes"], primitive.get("mode", _TRIANGLES)

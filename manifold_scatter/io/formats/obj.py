@@ -5,12 +5,16 @@ from pathlib import Path
 import numpy as np
 
 from ...domains.arrays import fan, runs
+from ...errors import InputError, report_repair
 from .contents import Contents, check_declared, color_signals, read_bytes
 from .words import Words
 
+_MOST_UNUSED = 0.1
+
 
 def read(path: Path) -> Contents:
-    words = Words(read_bytes(path))
+    data = read_bytes(path)
+    words = Words(data)
     _check_keywords(words)
     vertex_lines, face_lines = words.lines_of(b"v"), words.lines_of(b"f")
     check_declared(len(vertex_lines), len(face_lines))
@@ -34,7 +38,21 @@ def read(path: Path) -> Contents:
         cause = f"is out of range for {len(points)} vertices"
         cause = cause if typed[bad] else "does not exist; OBJ indices start at 1"
         raise words.error(corner_words[bad], f"face index {typed[bad]} {cause}")
+    if len(points) and not data.endswith((b"\n", b"\r")):
+        _check_not_cut(path, corners, len(points))
     return Contents(points, fan(corners, sizes), signals)
+
+
+def _check_not_cut(path: Path, corners: np.ndarray, n_points: int) -> None:
+    """OBJ declares no counts. A cut shows as a last line without an end, and faces that lack."""
+    unused = np.count_nonzero(np.bincount(corners, minlength=n_points) == 0)
+    if unused == n_points:
+        report_repair(f"{path}: the file has no faces and no last line end; it may be truncated")
+    elif unused > _MOST_UNUSED * n_points:
+        raise InputError(
+            f"the file looks truncated: it stops within a line, and no face uses {unused:,} of its "
+            f"{n_points:,} vertices; if it is whole, add a line end"
+        )
 
 
 def _check_keywords(words: Words) -> None:

@@ -7,6 +7,13 @@ from .figures import posed_figure as posed_figure
 from .generated_graphs import generate_graphs as generate_graphs
 from .mnist import load_mnist as load_mnist
 from .mnist import load_small_digits as load_small_digits
+from .node_benchmarks import NODE_DATASETS as NODE_DATASETS
+from .node_benchmarks import load_nodes as load_nodes
+from .node_samples import generate_communities as generate_communities
+from .node_samples import karate_club as karate_club
+from .nodes import NodeDataset as NodeDataset
+from .nodes import Split as Split
+from .nodes import random_split as random_split
 from .projection import project_images as project_images
 from .sample import demo_shape as demo_shape
 from .shapes import icosphere as icosphere

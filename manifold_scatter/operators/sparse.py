@@ -117,6 +117,21 @@ class SparseOperator(Operator):
     def spectral_bound(self) -> float:
         return self._matrix.upper_bound / self.time_unit
 
+    def adjacency(self) -> scipy.sparse.csr_array:
+        """The edges that graph layers use: a graph's weights, or ones between a shape's neighbours.
+
+        Cotangent weights can be negative, which no normalised adjacency allows.
+        """
+        links = -self.stiffness
+        if self.dimension is not None:
+            links.data = np.ones_like(links.data)
+        if self._joined is not None:
+            n = self.n_points
+            groups = scipy.sparse.csr_array((np.ones(n), (np.arange(n), self._joined)), (n, n))
+            links = links.maximum(groups @ groups.T)
+        upper = scipy.sparse.triu(links, 1, format="csr")
+        return upper + upper.T
+
     def default_scales(self, count: int) -> Tensor:
         scales = super().default_scales(count)
         return scales / scales[0] if self.dimension is None else scales

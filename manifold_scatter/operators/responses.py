@@ -63,4 +63,5 @@ def gains_at_infinity(response: Response) -> Tensor:
     lands in a wavelet bank's finest band.
     """
     far, farther = response(torch.tensor([1e60, 7e61], dtype=torch.float64)).unbind(dim=1)
-    return far.where(far.isfinite() & torch.isclose(far, farther), 0.0)
+    # `weight * λ` has the limit zero while its weight is zero, but no usable slope there.
+    return far.where(far.isfinite() & torch.isclose(far, farther) & (far != 0), 0.0)

@@ -92,3 +92,10 @@ def test_a_matrix_that_is_no_laplacian_is_refused(spoil, cause):
     stiffness[0, 0] -= 0.5 * spoil[1]
     with pytest.raises(ms.InputError, match=cause):
         SparseOperator(stiffness, np.ones(5)).spectrum(2)
+
+
+def test_an_unbounded_response_with_zero_weight_has_a_sound_gradient(chain):
+    weight = torch.zeros((), dtype=torch.float64, requires_grad=True)
+    x = torch.arange(float(chain.n_points), dtype=torch.float64) + 1
+    chain.filter(x, lambda v: weight * v)[0].backward()  # the Dirichlet point
+    assert weight.grad == 0

@@ -36,9 +36,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(str(error))
     except MemoryError as error:
         return _fail(f"not enough memory for this job ({str(error) or 'an allocation failed'})")
-    except RuntimeError as error:
-        # torch has no class of error for a failed allocation on the CPU.
-        if not any(words in str(error) for words in ("allocate memory", "out of memory")):
+    except (RuntimeError, ImportError) as error:
+        # Neither torch's CPU allocator nor the loader of libraries raises MemoryError.
+        if not any(
+            words in str(error) for words in ("allocate memory", "out of memory", "failed to map")
+        ):
             raise
         return _fail("not enough memory for this job (an allocation failed)")
     except KeyboardInterrupt:

@@ -15,6 +15,7 @@ from ..io.signals import load_named_signal
 from ..io.spreadsheet import write_csv
 from ..progress import task
 from ..viz import opengl
+from ..viz.formats import IMAGE_SUFFIXES
 from .inputs import build_operator, given, read_domain, report
 from .outputs import check_outputs, default_up, is_gallery, picture_options, point_keys
 
@@ -32,6 +33,8 @@ def run(options: Namespace) -> list[str]:
     }
     wavelets = transforms.Wavelets(kind=options.kind, n_scales=options.n_scales, **listed)
     domain = read_domain(options)
+    if hasattr(domain, "nside") and options.view is None and _only_images(options.output):
+        options.view = "mollweide"  # a globe would hide half of the map
     loaded = _read_signal(domain, options)
     op, settings = build_operator(domain, options, prefer_walk=True)
     times = wavelets.times(op).cpu().numpy()
@@ -71,6 +74,11 @@ def run(options: Namespace) -> list[str]:
         if len(channels) > 1:
             findings.append(f"the picture shows {channels[0]}; choose another with --column")
     return report(domain, options, *findings)
+
+
+def _only_images(paths: list[Path]) -> bool:
+    suffixes = {path.suffix.lower() for path in paths if is_gallery(path)}
+    return bool(suffixes) and suffixes <= set(IMAGE_SUFFIXES)
 
 
 def _read_signal(domain: Any, options: Namespace) -> tuple[np.ndarray, list[str]] | None:

@@ -13,6 +13,9 @@ REMEDY = (
     if sys.platform == "linux"
     else "install a graphics driver with OpenGL 3.2, or Mesa"
 )
+_BYTES_PER_CELL = 500
+# Mesa maps its compiler, and a stack and a heap for each of its threads.
+_DRIVER_ADDRESS_SPACE = 500e6 + 100e6 * min(os.cpu_count() or 1, 16)
 _PROBE_SECONDS = 120
 _PROBE = """
 import os, sys
@@ -52,6 +55,25 @@ def has_screen() -> bool:
         return False
     window = start_probe().result()
     return window is not None and window not in ("vtkEGLRenderWindow", "vtkOSOpenGLRenderWindow")
+
+
+def require_room(n_cells: int) -> None:
+    """Refuse a render that would run out of memory, since OpenGL then crashes."""
+    import psutil
+
+    from ..memory import require_memory
+
+    needed = _BYTES_PER_CELL * n_cells
+    require_memory(needed, "rendering", "save the data as .vtp")
+    if hasattr(psutil, "RLIMIT_AS"):
+        process = psutil.Process()
+        limit = process.rlimit(psutil.RLIMIT_AS)[0]
+        needed += process.memory_info().vms + _DRIVER_ADDRESS_SPACE
+        if limit != psutil.RLIM_INFINITY and needed > limit:
+            raise InputError(
+                f"not enough memory for rendering: it needs {needed / 1e9:.2g} GB of address space "
+                f"and the limit is {limit / 1e9:.2g} GB; raise it, or save as .glb or .vtp"
+            )
 
 
 def _probe() -> str | None:

@@ -13,6 +13,7 @@ from vtkmodules.vtkCommonCore import VTK_FONT_FILE, vtkLogger
 
 from .colours import MISSING_COLOUR, Panel
 from .geometry import Drawing
+from .opengl import require_room
 
 _MARGIN = 1.04
 _CREASE_DEGREES = 45
@@ -27,6 +28,7 @@ class Scene:
 
     def __init__(self, drawing: Drawing, frame: np.ndarray) -> None:
         self.drawing = drawing
+        self._n_cells = len(drawing.faces) or len(drawing.points)
         outline = (drawing.outline - drawing.centre) / drawing.radius @ frame.T
         low, high = outline.min(axis=0), outline.max(axis=0)
         self.points = (drawing.points - drawing.centre) / drawing.radius @ frame.T - (
@@ -39,6 +41,7 @@ class Scene:
     def render(self, panels: Sequence[Panel], width: int) -> Iterator[np.ndarray]:
         """An RGB image of each panel. Needs OpenGL."""
         height = round(width / self.aspect)
+        require_room(self._n_cells + width * height // 10)
         with quiet_vtk():
             plotter = pyvista.Plotter(off_screen=True, notebook=False, window_size=[width, height])
             try:
@@ -54,6 +57,7 @@ class Scene:
 
     def plotter(self, panels: Sequence[Panel], columns: int, **options: Any) -> pyvista.Plotter:
         """All panels in a grid, with one camera."""
+        require_room(self._n_cells * max(1, len(panels) // 3))
         rows, width = -(-len(panels) // columns), min(700, 1400 // columns)
         height = min(round(width / self.aspect), 900 // rows)
         with quiet_vtk():

@@ -134,7 +134,7 @@ def test_a_healpix_file_brings_its_own_map(run):
 
 def test_a_mollweide_picture_has_north_at_the_top(run):
     healpy.write_map("map.fits", healpy.pix2vec(4, np.arange(192))[2], dtype=np.float64)
-    assert run("wavelets map.fits --n-scales 1 --view mollweide -o w.png")[0] == 0
+    assert run("wavelets map.fits --n-scales 1 -o w.png")[0] == 0
     image = matplotlib.image.imread("w.png")
     redness = (image[..., 0] - image[..., 2]).mean(axis=1)
     assert redness.argmax() < redness.argmin()
@@ -198,7 +198,7 @@ def test_an_error_is_one_line_and_leaves_the_output_alone(run, tmp_path, command
 def test_a_job_too_large_for_memory_is_refused(run, monkeypatch):
     trimesh.creation.icosphere(6).export("large.ply")
     monkeypatch.setattr(memory, "available_memory", lambda: 200e6)
-    status, _, errors = run("spectrum large.ply -k 20000 -o s.npz")
+    status, _, errors = run("spectrum large.ply -k 2000 -o s.npz")
     assert (status, errors.count("\n")) == (1, 1)
     assert "not enough memory" in errors
 

@@ -9,6 +9,7 @@ import zipfile
 
 import matplotlib.image
 import numpy as np
+import psutil
 import pytest
 import pyvista
 import torch
@@ -153,6 +154,15 @@ def test_a_notebook_gets_an_image_and_a_script_never_blocks(ball, rendering, mon
         patch.setitem(sys.modules, "IPython", types.SimpleNamespace(get_ipython=lambda: shell))
         gallery = ms.viz.plot_signal(ball, ball.vertices, size=100)
     assert gallery._repr_png_().startswith(b"\x89PNG")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a limit on the address space")
+def test_a_render_with_too_little_address_space_is_refused(ball, rendering, monkeypatch):
+    gallery = ms.viz.plot_signal(ball, ball.vertices, show=False)
+    limit = psutil.Process().memory_info().vms + 300_000_000
+    monkeypatch.setattr(psutil.Process, "rlimit", lambda *_: (limit, limit))
+    with pytest.raises(ms.InputError, match="address space"):
+        gallery.figure()
 
 
 def test_the_interactive_grid_keeps_a_scale_per_panel(ball, rendering):

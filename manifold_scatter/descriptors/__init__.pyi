@@ -1,4 +1,5 @@
 from .curvature import curvatures as curvatures
+from .extrinsic import aligned_signals as aligned_signals
 from .extrinsic import extrinsic_signals as extrinsic_signals
 from .nodes import clustering as clustering
 from .nodes import degree as degree

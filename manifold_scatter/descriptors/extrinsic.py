@@ -1,4 +1,4 @@
-"""Signals that tell how a shape lies in space, and that no rigid motion or scaling changes."""
+"""Signals that tell how a shape lies in space, whatever its position and size."""
 
 from typing import Any
 
@@ -16,7 +16,7 @@ _PAIRS_PER_CHUNK = 1 << 16
 
 
 def extrinsic_signals(shape: Any, op: Operator | None = None) -> dict[str, np.ndarray]:
-    """Named ``(n,)`` signals of a mesh or cloud. They need no normals, and suit any dimension.
+    """Named ``(n,)`` signals of a mesh or of a cloud in any dimension. Rotation leaves them be.
 
     With ``x`` measured from the centroid in units of ``√area``, ``C`` its covariance and
     ``b_t = x − P_t x``, which points along the normal where the surface is curved:
@@ -39,8 +39,7 @@ def extrinsic_signals(shape: Any, op: Operator | None = None) -> dict[str, np.nd
     spread = points.T @ (weights[:, None] * points)
     variances, axes = np.linalg.eigh(spread)
     points, stretch = points @ axes, variances.clip(0) / variances.sum()
-    scales = np.array(_BEND_SCALES)
-    bends = (points - op.diffuse(points, scales * op.time_unit)) / scales[:, None, None] ** 0.5
+    bends = _bends(points, op)
     return {
         "radius": lengths(points),
         "axial": lengths(points * stretch**0.5),
@@ -50,6 +49,28 @@ def extrinsic_signals(shape: Any, op: Operator | None = None) -> dict[str, np.nd
         "upright": lengths(bends[0] * stretch**0.5),
         **{f"density{place}": row for place, row in enumerate(_densities(points, weights))},
     }
+
+
+def aligned_signals(shape: Any, op: Operator | None = None) -> dict[str, np.ndarray]:
+    """Named ``(n,)`` signals for collections that share an orientation. Rotation changes them.
+
+    For each of the file's first three axes, the positive and the negative part of the coordinate
+    (``x+``, ``x-``) and of the finer ``b_t / √t`` of :func:`extrinsic_signals` (``bend_x+``,
+    ``bend_x-``). The parts are kept apart because a modulus would confuse left with right.
+    """
+    shape, op = with_operator(shape, op)
+    points = unit_points(shape, op)[:, :3]
+    return {
+        f"{prefix}{axis}{mark}": np.maximum(sign * column, 0)
+        for prefix, vectors in (("", points), ("bend_", _bends(points, op)[0]))
+        for axis, column in zip("xyz", vectors.T, strict=True)
+        for mark, sign in (("+", 1), ("-", -1))
+    }
+
+
+def _bends(points: np.ndarray, op: Operator) -> np.ndarray:
+    scales = np.array(_BEND_SCALES)
+    return (points - op.diffuse(points, scales * op.time_unit)) / scales[:, None, None] ** 0.5
 
 
 def _densities(points: np.ndarray, weights: np.ndarray) -> np.ndarray:

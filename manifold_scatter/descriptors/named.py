@@ -1,4 +1,4 @@
-"""Signals by name, and the operator and default signals that go with each kind of domain."""
+"""Signals by name, and the operator and default signals that go with graphs."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -11,8 +11,9 @@ from ..errors import InputError
 from ..operators.base import Operator
 from . import nodes
 
-# From a domain and its operator to (n,) or (n, C) values.
-Descriptor = Callable[[Any, Operator], np.ndarray]
+# (n,) or (n, C) values, or (n,) values for each of some named channels.
+Channels = np.ndarray | Mapping[str, np.ndarray]
+Descriptor = Callable[[Any, Operator], Channels]
 
 
 @dataclass(frozen=True)
@@ -21,35 +22,34 @@ class Recipe:
 
     Attributes
     ----------
+    name : str
+        What the domains are called, in the plural.
     operator : str
         The domain's method that builds the default operator.
     descriptors : mapping
         The signals that can be computed, by name. They must not depend on the order of the
         points, and in a batch each member's values must be its own.
     defaults : tuple of str
-        The signals used when none are named.
+        The signals used when none are named. Without any, the domain's own are used.
     n_scales : int
+    families : mapping
+        Signals that take a number, as in ``triangles:3``.
     """
 
+    name: str
     operator: str
     descriptors: Mapping[str, Descriptor]
     defaults: tuple[str, ...]
     n_scales: int
+    families: Mapping[str, Callable[[Any, Operator, Any], Channels]]
 
 
 def _constant(domain: Any, op: Operator) -> np.ndarray:
     return np.ones(op.n_points)
 
 
-def _radius(shape: Any, op: Operator) -> np.ndarray:
-    """The distance to the centroid, relative to its root mean square."""
-    points = shape.vertices if hasattr(shape, "vertices") else shape.points
-    volume = op.integrate(np.ones(op.n_points))
-    squares = np.square(points - op.integrate(points) / volume).sum(axis=1)
-    return np.sqrt(squares * volume / op.integrate(squares))
-
-
 GRAPHS = Recipe(
+    "graphs",
     "random_walk",
     {
         "constant": _constant,
@@ -61,18 +61,20 @@ GRAPHS = Recipe(
     },
     defaults=("constant", "log_degree", "clustering"),
     n_scales=5,
+    families={"triangles": lambda graph, op, steps: nodes.triangles(graph, steps)},
 )
-SHAPES = Recipe("laplacian", {"radius": _radius}, defaults=("radius",), n_scales=8)
 
 
-def named_signal(name: str, domain: Any, op: Operator, recipe: Recipe) -> np.ndarray:
+def named_signal(name: str, domain: Any, op: Operator, recipe: Recipe) -> Channels:
     """The domain's own signal of that name, or else the one that is computed under it."""
     stored = getattr(domain, "signals", {})
     if name in stored:
         return stored[name]
     if name in recipe.descriptors:
         return recipe.descriptors[name](domain, op)
-    if recipe is GRAPHS and (within := re.fullmatch(r"triangles:(\d+)", name)):
-        return nodes.triangles(domain, int(within[1]))
-    choices = ", ".join(map(str, [*stored, *recipe.descriptors]))
+    family, _, argument = name.partition(":")
+    if family in recipe.families and re.fullmatch(r"\d*\.?\d+", argument):
+        number = int(argument) if argument.isdecimal() else float(argument)
+        return recipe.families[family](domain, op, number)
+    choices = ", ".join(map(str, [*stored, *recipe.descriptors])) or "none"
     raise InputError(f"there is no signal {name!r}; the choices are {choices}")

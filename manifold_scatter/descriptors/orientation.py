@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from ..domains.neighbors import covariance, nearest, neighborhoods
+from ..domains.neighbors import nearest, neighborhoods
 from ..domains.surface import Surface
 from ..domains.topology import distinct_rows, lowest_connected
 from ..operators.base import Operator
@@ -54,7 +54,8 @@ def _of_cloud(all_points: np.ndarray, weights: np.ndarray) -> np.ndarray:
     indices = nearest(points, _CLOUD_NEIGHBORS)[1]
     vectors, doubts = np.empty_like(points), np.empty(indices.shape)
     for centers, _, offsets in neighborhoods(points, rows, indices):
-        vectors[centers] = np.linalg.eigh(covariance(offsets))[1][..., 0]
+        offsets -= offsets.mean(axis=1, keepdims=True)
+        vectors[centers] = np.linalg.eigh(offsets.mT @ offsets)[1][..., 0]
     for centers, around, offsets in neighborhoods(points, rows, indices):
         # Facing sheets have parallel normals too, but the step between them leaves the plane.
         own = vectors[centers, :, None]

@@ -1,7 +1,14 @@
+from .cache import FEATURES_VERSION as FEATURES_VERSION
 from .classifiers import Estimators as Estimators
 from .classifiers import KernelSvms as KernelSvms
 from .classifiers import RbfSvms as RbfSvms
+from .discriminants import Discriminants as Discriminants
+from .discriminants import log_moments as log_moments
 from .features import ScatteringFeatures as ScatteringFeatures
+from .presets import shot_scattering as shot_scattering
+from .shape_classifier import ShapeClassifier as ShapeClassifier
+from .shape_classifier import repeated_validation as repeated_validation
+from .shape_classifier import signal_families as signal_families
 from .study import Study as Study
 from .validation import Evaluation as Evaluation
 from .validation import accuracy_by_training_size as accuracy_by_training_size

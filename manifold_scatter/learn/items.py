@@ -1,0 +1,48 @@
+"""The items of a collection: domains, other libraries' objects, or paths that are read in turn."""
+
+import os
+from collections.abc import Mapping
+from typing import Any
+
+from ..domains.graph import Graph
+from ..domains.graph_interchange import as_graph
+from ..domains.mesh import as_mesh
+from ..errors import InputError
+from ..io.domains import load
+
+
+def as_items(items: Any) -> list[Any]:
+    """A list that is not empty. A batch of graphs is taken apart."""
+    if isinstance(items, Graph) or hasattr(items, "ptr"):
+        items = as_graph(items).unbatch()
+    is_single = isinstance(items, str | os.PathLike) or hasattr(items, "is_multigraph")
+    if is_single or not hasattr(items, "__len__"):
+        raise InputError(f"expected a list of graphs or shapes, got one {type(items).__name__}")
+    if len(items) == 0:
+        raise InputError("the list of graphs or shapes is empty")
+    return list(items)
+
+
+def as_domain(item: Any, reading: Mapping[str, Any] | None = None) -> Any:
+    """The item as a domain of this library. ``reading`` holds the arguments of ``load``."""
+    if isinstance(item, str | os.PathLike):
+        return load(item, **(reading or {}))
+    if isinstance(item, Graph) or not (hasattr(item, "laplacian") or hasattr(item, "faces")):
+        graph = as_graph(item)
+        if graph.n_graphs > 1:
+            raise InputError("it is a batch; pass the batch itself, or its unbatch()")
+        return graph
+    if hasattr(item, "n_cells") and item.n_cells == item.n_verts:  # PyVista's bare points
+        from ..domains.point_cloud import PointCloud
+
+        return PointCloud(item)
+    return item if hasattr(item, "laplacian") else as_mesh(item)
+
+
+def about(item: Any, place: int, error: Exception) -> Exception:
+    """The error, made to name the item's file or its place in the list."""
+    name = os.fspath(item) if isinstance(item, str | os.PathLike) else f"item {place}"
+    if not isinstance(error, InputError):
+        error.add_note(f"while working on {name}")
+        return error
+    return error if str(error).startswith(name) else type(error)(f"{name}: {error}")

@@ -60,12 +60,14 @@ def race(ours, peer, budget):
     (seconds, op), (peer_seconds, (stiffness, _)) = (
         median_time(job, budget=budget) for job in (ours, peer)
     )
-    assert abs(op.stiffness - stiffness).sum() < 1e-8 * abs(stiffness).sum()
+    # trimesh rounds the coordinates in a text PLY to float32.
+    assert abs(op.stiffness - stiffness).sum() < 1e-4 * abs(stiffness).sum()
     return seconds, peer_seconds
 
 
 def files():
     table = Table("File", "Vertices", "Ours (s)", "Peer (s)", "Ratio", "Our peak (GB)")
+    in_fresh_process(int)  # starts the fork server while this process is still small
     with tempfile.TemporaryDirectory() as folder:
         for n in (100_000, 1_000_000):
             mesh = trimesh.Trimesh(*torus(n), process=False)

@@ -54,18 +54,11 @@ def linked(distances: np.ndarray, indices: np.ndarray, reach: np.ndarray) -> np.
 def neighborhoods(
     points: np.ndarray, rows: np.ndarray, indices: np.ndarray
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some of ``rows`` at a time, with their ``indices`` and the offsets to those, ``(m, k, D)``."""
+    """Some ``rows`` at a time, with their ``indices`` and the offsets to those, ``(m, k, D)``."""
     step = max(_VALUES_PER_CHUNK // (indices.shape[1] * points.shape[1]), 1)
     for start in range(0, len(rows), step):
         centers, around = rows[start : start + step], indices[start : start + step]
         yield centers, around, points.take(around, axis=0) - points[centers, None]
-
-
-def covariance(offsets: np.ndarray) -> np.ndarray:
-    """Of each point and its neighbours, ``(m, D, D)``, unbiased for the variance off a plane."""
-    k = offsets.shape[1]
-    total = np.ones((1, k)) @ offsets
-    return (offsets.mT @ offsets - total.mT * total / (k + 1)) / (k - 2)
 
 
 def estimate_dimension(points: np.ndarray, k: int) -> float:

@@ -10,7 +10,8 @@ import numpy as np
 import scipy.sparse
 
 from ..jit import kernel, parallel_kernel
-from .neighbors import covariance, laplacian_of, nearest, neighborhoods
+from .neighbors import laplacian_of, nearest, neighborhoods
+from .principal_axes import principal_axes
 
 _POINTS_PER_TASK = 256
 _MAX_CLAIMANTS = 6
@@ -82,7 +83,7 @@ def _smoothness(points: np.ndarray, indices: np.ndarray) -> np.ndarray:
     """One where neighbours leave the tangent plane by curvature, zero where they do by noise."""
     log_ratios = np.empty(len(points))
     for centers, _, offsets in neighborhoods(points, np.arange(len(points)), indices):
-        near, wide = (np.linalg.eigvalsh(covariance(part)) for part in (offsets[:, :5], offsets))
+        near, wide = (principal_axes(offsets, k)[0] for k in (5, None))
         rounding = 1e-12 * wide[:, 2]
         log_ratios[centers] = np.log(
             (abs(near[:, 0]) + _CURVED * rounding) / (abs(wide[:, 0]) + rounding)
@@ -95,8 +96,8 @@ def _cell_weights(
     offsets: np.ndarray, smoothness: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each neighbour's weight, each cell's area, and whether it needs more neighbours."""
-    spreads, axes = np.linalg.eigh(covariance(offsets))
-    sites = offsets @ axes[:, :, :0:-1]
+    spreads, axes = principal_axes(offsets)
+    sites = offsets @ axes[:, :, :0:-1].copy()
     true, projected = (np.sqrt(np.einsum("ijk,ijk->ij", x, x)) for x in (offsets, sites))
     # Projection removes noise but shrinks a curved surface, where distances are therefore restored.
     # A neighbour straight above the point has no direction, and stays out of its cell.

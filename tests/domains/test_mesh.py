@@ -321,3 +321,19 @@ def test_subdivision_keeps_the_surface_and_linear_signals():
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ms.InputError, match=cause):
         call()
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize(
+    "make", [lambda: ms.Mesh(*soup(*lumpy(1))), lambda: ms.PointCloud(VERTICES)]
+)
+def test_values_and_gradients_on_a_device(make, rng):
+    shape, results = make(), []
+    x = rng.standard_normal(shape.n_points)
+    for device in ("cpu", "cuda"):
+        signal = torch.tensor(x, device=device, requires_grad=True)
+        smooth = shape.laplacian(device=device).diffuse(signal, 2.0)
+        assert smooth.device.type == device
+        smooth.square().sum().backward()
+        results.append([smooth.detach().cpu().numpy(), signal.grad.cpu().numpy()])
+    assert_allclose(*results, atol=1e-5)

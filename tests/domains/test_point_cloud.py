@@ -7,6 +7,7 @@ from scipy.spatial import Delaunay
 from surfaces import finite_elements, lowest, on_sphere, square
 
 import manifold_scatter as ms
+from manifold_scatter.domains.principal_axes import principal_axes
 
 pytestmark = pytest.mark.filterwarnings(
     "error::RuntimeWarning", "ignore::manifold_scatter.RepairWarning"
@@ -31,6 +32,16 @@ def test_inside_a_plane_the_weights_are_delaunay_cotangents(rng):
     stiffness, _ = finite_elements(points, Delaunay(points).simplices)
     op = ms.PointCloud(points).laplacian()
     assert_allclose(op.stiffness.toarray()[inner], stiffness[inner], atol=1e-9)
+
+
+@pytest.mark.parametrize("spread", [[1, 1, 1], [1, 1e-3, 0], [0, 0, 1e-40]])
+def test_principal_axes_diagonalise_the_covariance(spread, rng):
+    offsets = spread * rng.standard_normal((300, 9, 3)) @ np.linalg.qr(rng.random((3, 3)))[0]
+    covariances = np.array([np.cov([[0, 0, 0], *each], rowvar=False, ddof=3) for each in offsets])
+    variances, axes = principal_axes(offsets)
+    rounding = 1e-13 * covariances.max()
+    assert_allclose(variances, np.linalg.eigvalsh(covariances), atol=rounding)
+    assert_allclose(axes * variances[:, None] @ axes.mT, covariances, atol=rounding)
 
 
 def test_a_flat_grid_has_its_own_area_and_spectrum():

@@ -9,7 +9,7 @@ from ...errors import InputError, report_repair
 from .contents import Contents, check_declared, color_signals, read_bytes
 from .words import Words
 
-_MOST_UNUSED = 0.1
+_FEW_UNUSED = 10
 
 
 def read(path: Path) -> Contents:
@@ -38,7 +38,7 @@ def read(path: Path) -> Contents:
         cause = f"is out of range for {len(points)} vertices"
         cause = cause if typed[bad] else "does not exist; OBJ indices start at 1"
         raise words.error(corner_words[bad], f"face index {typed[bad]} {cause}")
-    if len(points) and not data.endswith((b"\n", b"\r")):
+    if len(points) and not data[-100:].rstrip(b" \t").endswith((b"\n", b"\r")):
         _check_not_cut(path, corners, len(points))
     return Contents(points, fan(corners, sizes), signals)
 
@@ -48,7 +48,7 @@ def _check_not_cut(path: Path, corners: np.ndarray, n_points: int) -> None:
     unused = np.count_nonzero(np.bincount(corners, minlength=n_points) == 0)
     if unused == n_points:
         report_repair(f"{path}: the file has no faces and no last line end; it may be truncated")
-    elif unused > _MOST_UNUSED * n_points:
+    elif unused > max(_FEW_UNUSED, n_points / 10):
         raise InputError(
             f"the file looks truncated: it stops within a line, and no face uses {unused:,} of its "
             f"{n_points:,} vertices; if it is whole, add a line end"

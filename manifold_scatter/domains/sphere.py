@@ -178,7 +178,7 @@ class Sphere:
             raise InputError("every pixel is masked; the mask is True where there is data")
         if mask is None and min(counts) < n - kept.sum():
             report_repair(
-                f"the maps have different gaps; all {n - kept.sum()} pixels that any lacks are masked"
+                f"the maps have different gaps; the {n - kept.sum()} pixels in any are masked"
             )
         for name, array in self.signals.items():
             if (bad := ~np.isfinite(array).reshape(n, -1).all(axis=1) & kept).any():

@@ -34,21 +34,24 @@ def _read_table(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
 
     try:
         # An open file, since astropy would fetch a name that looks like an address.
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            with fits.open(file, memmap=False) as units:
-                kinds = fits.BinTableHDU | fits.TableHDU
-                table = next((unit for unit in units if isinstance(unit, kinds)), None)
-                if table is None:
-                    raise InputError("it holds no table, so it is cut short or no HEALPix map")
-                require_memory(4 * table.size, "the maps")
-                header, columns = table.header, {}
-                for column in table.columns:
-                    values = np.asarray(table.data[column.name]).ravel()
-                    if values.dtype.kind in "fiub":
-                        null = header.get("BAD_DATA") if column.null is None else column.null
-                        is_null = isinstance(null, int | float) and values == null
-                        columns[column.name] = np.ma.masked_array(values, is_null)
-                return header, columns
+        with (
+            path.open("rb") as file,
+            warnings.catch_warnings(action="ignore"),
+            fits.open(file, memmap=False) as units,
+        ):
+            kinds = fits.BinTableHDU | fits.TableHDU
+            table = next((unit for unit in units if isinstance(unit, kinds)), None)
+            if table is None:
+                raise InputError("it holds no table, so it is cut short or no HEALPix map")
+            require_memory(4 * table.size, "the maps")
+            header, columns = table.header, {}
+            for column in table.columns:
+                values = np.asarray(table.data[column.name]).ravel()
+                if values.dtype.kind in "fiub":
+                    null = header.get("BAD_DATA") if column.null is None else column.null
+                    is_null = isinstance(null, int | float) and values == null
+                    columns[column.name] = np.ma.masked_array(values, is_null)
+            return header, columns
     except InputError:
         raise
     except (OSError, EOFError, TypeError, ValueError, KeyError, fits.VerifyError) as error:
@@ -63,7 +66,7 @@ def _to_sphere(header: Any, columns: dict[str, np.ndarray], ordering: str | None
     stated = keyword("ORDERING")
     if not (stated or ordering):
         raise InputError(
-            "the header has no ORDERING; add it, or call load_healpix with ordering='ring' or 'nested'"
+            "the header has no ORDERING; add it, or give load_healpix the ordering 'ring' or 'nested'"
         )
     if stated == "NUNIQ":
         raise InputError("it is a multi-order map; flatten it to one nside first")

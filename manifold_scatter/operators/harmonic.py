@@ -7,16 +7,19 @@ import torch
 from torch import Tensor
 
 from .base import Bands, Operator, Widths
+from .packed import PackedBands
 from .responses import Response, gains_at, gains_at_infinity
 
 # The share of the tolerance that leaving out a filter's negligible degrees may use.
 _NEGLIGIBLE = 0.01
+# A transform of one column costs as much as one of several, so a few narrow bands share one.
+_NARROW, _PACKED_COLUMNS = 4, 32
 
 
 class Quadrature(Protocol):
     """``q`` nodes that integrate products of three harmonics exactly, and transforms onto them.
 
-    A field of spin ``s`` is complex, and turns by ``e^{isα}`` when the tangent frame turns by ``α``.
+    A field of spin ``s`` is complex, and its phase turns ``s`` times as fast as the frame.
     Its real and imaginary parts lie along the first axis, which has length one at spin zero.
     """
 
@@ -85,16 +88,25 @@ class HarmonicOperator(Operator):
         excess, limits, reaches = self._plan(response, columns)
         widths = widths or [columns.shape[1]] * len(excess)
         columns = self._zero_masked(columns[:, : max(widths)])
-        needed = [reach for reach, width in zip(reaches, widths, strict=True) if width]
-        coefficients = self.analyse(columns, max(needed)) if needed else columns
+        wanted = [f for f, width in enumerate(widths) if width]
+        bands = [columns[:, :0]] * len(widths)
+        if not wanted:
+            return bands
+        reach = max(reaches[f] for f in wanted)
+        coefficients = self.analyse(columns, reach)
 
-        def band(f: int, width: int) -> Tensor:
-            if width == 0:
-                return columns[:, :0]
-            weighted = self.weigh_shells(coefficients[..., :width], excess[f, : reaches[f]])
-            return self._complete(self.synthesise(weighted), limits[f], columns[:, :width])
+        def weighted(f: int, n_shells: int) -> Tensor:
+            return self.weigh_shells(coefficients[..., : widths[f]], excess[f, :n_shells])
 
-        return [band(f, width) for f, width in enumerate(widths)]
+        if sum(widths) <= min(_PACKED_COLUMNS, _NARROW * len(wanted)):
+            together = self.synthesise(torch.cat([weighted(f, reach) for f in wanted], dim=-1))
+            for f in wanted:
+                _add(PackedBands(together, widths)[f], limits[f], columns)
+            return PackedBands(self._zero_masked(together), widths)
+        for f in wanted:
+            band = self.synthesise(weighted(f, reaches[f]))
+            bands[f] = self._zero_masked(_add(band, limits[f], columns))
+        return bands
 
     def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
         excess, limits, reaches = self._plan(response, bands)
@@ -105,12 +117,15 @@ class HarmonicOperator(Operator):
         ]
         total = self.synthesise(sum(weighted[1:], weighted[0]))
         for limit, band in zip(limits, bands, strict=True):
-            total = self._complete(total, limit, band)
-        return total
+            _add(total, limit, band)
+        return self._zero_masked(total)
 
     def _plan(self, response: Response, like: Tensor) -> tuple[Tensor, Tensor, list[int]]:
         """``h(λ) − h(∞)`` per shell, ``h(∞)``, and how many shells each filter needs."""
         limits = gains_at_infinity(response)
+        limits = limits.where(
+            limits != 0, 0.0
+        )  # θ λ tends to zero at θ = 0, but its slope does not
         gains = gains_at(response, self.shell_values)
         excess = gains - limits[:, None]
         if excess.requires_grad:  # a gain that is zero may still have a slope
@@ -120,11 +135,11 @@ class HarmonicOperator(Operator):
         reaches = (matters * torch.arange(excess.shape[1])).amax(dim=1) + 1
         return excess.to(like), limits, reaches.tolist()
 
-    def _complete(self, band: Tensor, limit: Tensor, columns: Tensor) -> Tensor:
-        if limit != 0 or limit.requires_grad:
-            band = band.addcmul_(limit.to(band), columns)
-        return self._zero_masked(band)
-
     def _zero_masked(self, columns: Tensor) -> Tensor:
         masked = self.measure.masked
         return columns if masked is None else columns.masked_fill(masked[:, None], 0)
+
+
+def _add(band: Tensor, gain: Tensor, columns: Tensor) -> Tensor:
+    """Add ``gain`` times the leading columns to ``band``, in place."""
+    return band if gain == 0 else band.addcmul_(gain.to(band), columns[:, : band.shape[1]])

@@ -135,7 +135,6 @@ class Fields:
         # Scaled by the blur's width, a gradient is about as large as the signal.
         blurred = coefficients * (math.sqrt(2 * self.blur) * damping).to(coefficients)
         sizes = blurred.detach().abs().amax(dim=1, keepdim=True)
-        sizes = sizes.where(sizes > 0, 1)
 
         def fields(part: Tensor) -> Tensor:
             south, east = grid.gradient(part)
@@ -151,7 +150,8 @@ class Fields:
                     found.append(grid.analyse(torch.stack([south, east]), degree, k))
             return torch.cat(found).transpose(0, 1)
 
-        parts = (blurred / sizes).split(max(1, _CACHED_VALUES // len(grid.weights)))
+        units = blurred / sizes.where(sizes > 0, 1)
+        parts = units.split(max(1, _CACHED_VALUES // len(grid.weights)))
         return torch.cat([fields(part) for part in parts]) * sizes[..., None]
 
 

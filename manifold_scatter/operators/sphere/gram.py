@@ -60,7 +60,7 @@ class _Updates:
 
 
 class InverseGram:
-    """``G⁻¹`` up to ``lmax``, with an error of a few times ``accuracy``. Orders are set up on use."""
+    """``G⁻¹`` up to ``lmax``, within a few times ``accuracy``. Orders are set up on use."""
 
     def __init__(self, rings: Rings, lmax: int, accuracy: float) -> None:
         self._rings, self._lmax, self._accuracy = rings, lmax, accuracy

@@ -24,7 +24,7 @@ from .transform import SphericalTransform
 # The analysis is this much better than the tolerance, which leaves room for gains above one.
 _HEADROOM = {torch.float32: 1e-2, torch.float64: 1e-3}
 _ROUNDING = 3e-14
-_BAND_VALUES = 1 << 20
+_BAND_VALUES = 1 << 19
 
 # Maps of one size share their grid and its set-up, whatever their masks.
 _transform_for = functools.lru_cache(maxsize=4)(SphericalTransform)
@@ -78,7 +78,8 @@ class SphereOperator(HarmonicOperator):
 
     @property
     def batch_width(self) -> int:
-        return max(8, 16 * (_BAND_VALUES // (16 * self.n_points)), 32 * (self.nside <= 64))
+        # Sixteen columns fill a vector; past nside 256 their bands would take gigabytes.
+        return max(16 * (_BAND_VALUES // (16 * self.n_points)), 16 if self.nside <= 256 else 8)
 
     def analyse(self, columns: Tensor, n_shells: int) -> Tensor:
         gram = self._inverse_gram(columns.dtype)
@@ -88,7 +89,7 @@ class SphereOperator(HarmonicOperator):
 
     def weigh_shells(self, coefficients: Tensor, gains: Tensor) -> Tensor:
         degree = len(gains) - 1
-        row_gains = gains[_row_degrees(degree).to(gains.device)]
+        row_gains = gains.index_select(0, _row_degrees(degree).to(gains.device))
         return _up_to(coefficients, _degree_of(coefficients), degree) * row_gains[:, None, None]
 
     def synthesise(self, coefficients: Tensor) -> Tensor:

@@ -55,7 +55,7 @@ class GaussGrid:
 
     @torch.inference_mode(False)
     def _tables(self, degree: int, spin: int, like: Tensor) -> tuple[Tensor, ...]:
-        """``α, β`` by ``(m, l, ring)``; ``w_m, w_−m``; each mode's ``(m, l)``; the rings' weights."""
+        """``α, β`` by ``(m, l, ring)``; ``w_m, w_−m``; each mode's ``(m, l)``; ring weights."""
         key = degree, spin, like.device, like.dtype
         if key not in self._kept:
             shape = 2 * degree + 1, degree + 1, len(self._heights)

@@ -55,7 +55,7 @@ def rotate_columns(op: SphereOperator, points: np.ndarray, columns: Tensor, matr
 
 
 class _Wigner(torch.autograd.Function):
-    """Rotation of real coefficients ``(rows, 2, B)``. It is orthogonal, so its inverse is its adjoint."""
+    """Rotation of real coefficients ``(rows, 2, B)``, whose inverse is its adjoint."""
 
     @staticmethod
     def forward(ctx: Any, coefficients: Tensor, lmax: int, matrix: np.ndarray) -> Tensor:

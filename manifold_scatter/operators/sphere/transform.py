@@ -8,11 +8,10 @@ from torch import Tensor
 
 from ...jit import thread_count
 from ...memory import require_memory
+from ...solvers.blocks import aligned_empty
 from .kernels import legendre_stage, ring_stage
 from .rings import SIGNS, fold_grid, order_starts
 from .tables import TableRoute
-
-_CACHE_LINE = 64
 
 
 class SphericalTransform:
@@ -27,14 +26,15 @@ class SphericalTransform:
         self.nside, self.n_pixels = nside, 12 * nside**2
         self.rings = fold_grid(nside, nested)
         self.tables = TableRoute(self.rings, self.n_pixels)
+        self._reaches: dict[tuple[int, int], np.ndarray] = {}
 
     def synthesise(self, coefficients: Tensor, degree: int, n_orders: int) -> Tensor:
         """``S a``: coefficients to maps ``(n, B)``."""
-        return _Linear.apply(coefficients, self, degree, n_orders, True)
+        return self._tracked(coefficients, degree, n_orders, True)
 
     def transpose(self, maps: Tensor, degree: int, n_orders: int) -> Tensor:
         """``Sᵀ x``: maps ``(n, B)`` to coefficients."""
-        return _Linear.apply(maps, self, degree, n_orders, False)
+        return self._tracked(maps, degree, n_orders, False)
 
     def run(self, values: Tensor, degree: int, n_orders: int, forwards: bool) -> Tensor:
         """Either direction, by the route that suits the device, without a gradient."""
@@ -48,23 +48,34 @@ class SphericalTransform:
             f"a spherical transform of {width} maps at nside {self.nside}",
             "pass fewer maps at once",
         )
-        phases = _aligned((2 * self.nside, n_orders, 2, 2, lanes), given.dtype)
-        # A harmonic of degree l dies out, as an Airy function does, past the order l sin θ.
-        turning = (degree + 0.5) * self.rings.radii
-        reach = np.minimum(turning + 12 * np.cbrt(turning) + 6, n_orders).astype(np.int64)
+        phases = aligned_empty((2 * self.nside, n_orders, 2, 2, lanes), given.dtype)
+        reach = self._reach(degree, n_orders)
         signs, threads = SIGNS.astype(given.dtype), thread_count()
         if forwards:
             coefficients, maps = (
                 _padded(given, lanes),
-                _aligned((self.n_pixels, width), given.dtype),
+                aligned_empty((self.n_pixels, width), given.dtype),
             )
             legendre_stage(coefficients, phases, degree, self.rings, reach, True, threads)
             ring_stage(phases, maps, self.rings, reach, signs, True, threads)
             return torch.from_numpy(maps)
-        coefficients = _aligned((order_starts(degree)[n_orders], 2, lanes), given.dtype)
+        coefficients = aligned_empty((order_starts(degree)[n_orders], 2, lanes), given.dtype)
         ring_stage(phases, np.ascontiguousarray(given), self.rings, reach, signs, False, threads)
         legendre_stage(coefficients, phases, degree, self.rings, reach, False, threads)
         return torch.from_numpy(np.ascontiguousarray(coefficients[..., :width]))
+
+    def _tracked(self, values: Tensor, *request: Any) -> Tensor:
+        if values.requires_grad:
+            return _Linear.apply(values, self, *request)
+        return self.run(values, *request)
+
+    def _reach(self, degree: int, n_orders: int) -> np.ndarray:
+        """The orders that each ring needs: past ``l sin θ`` harmonics die as Airy functions do."""
+        if (degree, n_orders) not in self._reaches:
+            turning = (degree + 0.5) * self.rings.radii
+            reach = np.minimum(turning + 12 * np.cbrt(turning) + 6, n_orders)
+            self._reaches[degree, n_orders] = reach.astype(np.int64)
+        return self._reaches[degree, n_orders]
 
 
 class _Linear(torch.autograd.Function):
@@ -77,14 +88,6 @@ class _Linear(torch.autograd.Function):
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         *same, forwards = ctx.arguments
         return _Linear.apply(gradient, *same, not forwards), None, None, None, None
-
-
-def _aligned(shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
-    """An empty array that starts on a cache line, so that no vector straddles two."""
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
-    room = np.empty(n_bytes + _CACHE_LINE, np.uint8)
-    start = -room.ctypes.data % _CACHE_LINE
-    return room[start : start + n_bytes].view(dtype).reshape(shape)
 
 
 def _padded(values: np.ndarray, width: int) -> np.ndarray:

@@ -22,6 +22,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if options.command is None:
         parser.print_help()
         return 0
+    # A command on many files lists here those that it could not use, and goes on without them.
+    options.failures = []
     try:
         # Repairs are held back, so that a failure is one line.
         with warnings.catch_warnings(record=True) as caught:
@@ -48,7 +50,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         # The reader has left; Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-    return 0
+    finally:
+        for failure in options.failures:
+            _fail(failure)
+    return int(bool(options.failures))
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any, NoReturn
 
+from .collection_parser import add_collection_commands
 from .printing import one_line
 
 _PICTURES = "a picture (.png, .jpg, .pdf, .svg, .html, .gltf, .glb)"
@@ -81,6 +82,8 @@ def build_parser() -> argparse.ArgumentParser:
     _add_bank(wavelets)
     _add_operator(wavelets)
     _add_picture(wavelets)
+
+    add_collection_commands(command, _add_reading, _count)
     return parser
 
 
@@ -88,6 +91,10 @@ def _add_input(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "file", type=Path, metavar="FILE", help="a mesh, point cloud, graph or HEALPix map"
     )
+    _add_reading(parser)
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading").add_argument
     add(
         "--as",

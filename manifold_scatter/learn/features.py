@@ -1,7 +1,7 @@
 """Scattering features of a collection, as a scikit-learn transformer."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import closing
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..operators.signals import as_tensor, resolve_device, resolve_dtype
 from ..transforms.scattering import Scattering
 from ..transforms.wavelets import Wavelets
 from .items import about, as_domain, as_items
-from .rows import Outcome, outcomes
+from .rows import Outcomes, outcomes
 
 _ONE_HOT = "one_hot:"
 # The parameters that, beside the signals, decide the values.
@@ -149,14 +149,14 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
         shape = len(items), len(self.get_feature_names_out())
         require_memory(8 * shape[0] * shape[1], f"a table of {shape[1]:,} features")
         table = np.empty(shape)
-        with closing(self.outcomes(items)) as found:  # type: ignore[type-var]
+        with closing(self.outcomes(items)) as found:
             for outcome in found:
                 if outcome.error is not None:
                     raise outcome.error
                 table[outcome.place] = outcome.row
         return table
 
-    def outcomes(self, X: Any, *, fork: bool = False) -> Iterator[Outcome]:
+    def outcomes(self, X: Any, *, fork: bool = False) -> Outcomes:
         """Each item's row or error, in the order of completion, in memory that does not grow.
 
         ``fork`` starts the workers at once, as copies of this process. That is safe on Linux, in

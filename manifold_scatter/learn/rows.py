@@ -1,7 +1,7 @@
 """The rows of a collection as they become ready: read, looked up, batched and computed."""
 
 import copy
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -38,6 +38,9 @@ class Outcome:
     was_cached: bool = False
 
 
+Outcomes = Generator[Outcome, None, None]
+
+
 @dataclass(frozen=True)
 class _Entry:
     place: int
@@ -45,15 +48,15 @@ class _Entry:
     key: str
 
 
-def outcomes(features: "ScatteringFeatures", items: Sequence[Any], fork: bool) -> Iterator[Outcome]:
+def outcomes(features: "ScatteringFeatures", items: Sequence[Any], fork: bool) -> Outcomes:
     """See :meth:`ScatteringFeatures.outcomes`."""
-    with task("Features", len(items)) as advance, closing(_run(features, items, fork)) as found:  # type: ignore[type-var]
+    with task("Features", len(items)) as advance, closing(_run(features, items, fork)) as found:
         for outcome in found:
             advance(1)
             yield outcome
 
 
-def _run(features: "ScatteringFeatures", items: Sequence[Any], fork: bool) -> Iterator[Outcome]:
+def _run(features: "ScatteringFeatures", items: Sequence[Any], fork: bool) -> Outcomes:
     cache = None if features.cache is None else FeatureCache(features.cache, features.settings())
     portable = copy.copy(features).set_params(scheduler=None)
     job = partial(_compute, portable, FEATURES_VERSION)

@@ -1,3 +1,4 @@
+from .confusion import plot_confusion as plot_confusion
 from .gallery import Gallery as Gallery
 from .opengl import NoOpenGLError as NoOpenGLError
 from .opengl import has_opengl as has_opengl

@@ -1,0 +1,150 @@
+"""Typed tables that give the files of a folder their labels or groups."""
+
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from ..domains.repairs import counted
+from ..errors import InputError, report_repair
+from .table_layout import name_key
+from .table_numbers import shorten
+from .tables import read_table
+
+LABEL_WORDS = ("label", "labels", "class", "classes", "category", "target")
+GROUP_WORDS = ("group", "groups", "groupid")
+
+_FILE_WORDS = ("file", "filename", "files", "path", "filepath", "mesh", "shape", "name", "id")
+_HEADER_WORDS = {*LABEL_WORDS, *GROUP_WORDS, *_FILE_WORDS, "subject", "person", "pose", "species"}
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+_WHOLE = re.compile(r"([-+]?\d+)[.,]0*")
+
+
+class FileTable:
+    """A table with a row for each of some ``files`` under ``folder``.
+
+    A row may name its file by any end of its path that is unique, such as ``cat/01.obj`` or
+    ``01``: with or without the extension, with either slash, and in any case.
+    """
+
+    def __init__(self, path: str | os.PathLike[str], folder: Path, files: Sequence[Path]) -> None:
+        self._files, self._finder = files, _Finder(folder, files)
+        table = read_table(path, header_words=_HEADER_WORDS, min_columns=2)
+        named = table.find(*_FILE_WORDS)
+        self._key = max(
+            range(table.n_columns),
+            key=lambda c: (len({*map(self._finder, table.text(c))} - {()}), c == named),
+        )
+        matches = list(map(self._finder, table.text(self._key)))
+        if not any(matches):
+            raise InputError(f"{path}: no column names the files under {folder}")
+        # Above the first file, a row that looks like none is a header in the user's own words.
+        self._start = next(row for row, match in enumerate(matches) if match)
+        self.names, self._table = table.names, table
+        above = [table.text(c)[self._start - 1] for c in range(table.n_columns)]
+        if self.names is None and self._start and self._is_header(above):
+            self.names = above
+        else:
+            self._start = 0
+        self._rows: list[tuple[int, int]] = []
+        strangers = []
+        for row, match in list(enumerate(matches))[self._start :]:
+            cell = table.text(self._key)[row]
+            if len(match) > 1:
+                raise InputError(
+                    f"{table.place(row)}: {shorten(cell)} is ambiguous: {files[match[0]]} or "
+                    f"{files[match[1]]}; give more of its path"
+                )
+            if match:
+                self._rows.append((row, match[0]))
+            elif cell:
+                strangers.append(f"{shorten(cell)} on line {table.line_numbers[row]}")
+        if strangers:
+            rows = counted(len(strangers), "row")
+            report_repair(f"{path}: left out {rows} whose file is not there: {strangers[0]}")
+
+    def find(self, *names: str) -> int | None:
+        """The column with the first of these names that occurs."""
+        keys = [name_key(name) for name in self.names or []]
+        found = (keys.index(key) for key in map(name_key, names) if key in keys)
+        return next((column for column in found if column != self._key), None)
+
+    def column(self, wanted: str | None, words: Sequence[str], option: str) -> int:
+        """The ``wanted`` column, or the one that ``words`` name, or the only one that can serve."""
+        if wanted is not None:
+            found = self.find(wanted)
+            return self._table.column(wanted) if found is None else found
+        if (found := self.find(*words)) is not None:
+            return found
+        taken = {self._key, self.find(*LABEL_WORDS), self.find(*GROUP_WORDS)}
+        others = [c for c in range(self._table.n_columns) if c not in taken]
+        others = others or [c for c in range(self._table.n_columns) if c != self._key]
+        others = [c for c in others if not self.names or self.names[c]] or others
+        if len(others) != 1:
+            raise InputError(
+                f"{self._table.path}: it is not clear which column holds the {words[0]}s; name it "
+                f"'{words[0]}', or give its name or number with {option}"
+            )
+        return others[0]
+
+    def values(self, column: int) -> list[str | None]:
+        """The cell of each file, or None where it has no row or the cell is empty or ``NA``."""
+        table, cells = self._table, self._table.text(column)
+        values: list[str | None] = [None] * len(self._files)
+        spellings: dict[str, tuple[str, int]] = {}
+        for row, file in self._rows:
+            value = " ".join(unicodedata.normalize("NFC", cells[row]).split())
+            value = whole[1] if (whole := _WHOLE.fullmatch(value)) else value
+            if value.lower() in _MISSING:
+                continue
+            first, line = spellings.setdefault(value.casefold(), (value, table.line_numbers[row]))
+            if first != value:
+                raise InputError(
+                    f"{table.place(row)}: {shorten(value)} is ambiguous: it differs only in case "
+                    f"from {shorten(first)} on line {line}; spell them alike, or rename one"
+                )
+            if values[file] not in (None, value):
+                raise InputError(
+                    f"{table.place(row)}: {self._files[file].name} has both {shorten(value)} and, "
+                    f"further up, {shorten(values[file] or '')}"
+                )
+            values[file] = value
+        return values
+
+    def _is_header(self, cells: Sequence[str]) -> bool:
+        suffixes = tuple({file.suffix.lower() for file in self._files})
+        others = [c for c in range(len(cells)) if c != self._key]
+        is_value = any(cells[c] in self._table.text(c)[self._start :] for c in others)
+        return not (is_value or cells[self._key].lower().endswith(suffixes))
+
+
+class _Finder:
+    """From a cell to the places of the files that it may mean."""
+
+    def __init__(self, folder: Path, files: Sequence[Path]) -> None:
+        self._exact = {file.relative_to(folder).as_posix(): i for i, file in enumerate(files)}
+        self._relative: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        self._tails: dict[tuple[str, ...], set[int]] = defaultdict(set)
+        for place, file in enumerate(files):
+            depth = len(file.relative_to(folder).parts)
+            for spelling in (file, file.with_suffix("")):
+                parts = _parts(os.path.abspath(spelling))  # noqa: PTH100, links stay as they are
+                self._relative[parts[-depth:]].add(place)
+                for start in range(len(parts)):
+                    self._tails[parts[start:]].add(place)
+
+    def __call__(self, cell: str) -> tuple[int, ...]:
+        if cell in self._exact:
+            return (self._exact[cell],)
+        parts = _parts(re.sub(r"^'(?=[-=+@])", "", cell))
+        # A path from another machine ends in the file's place under the folder.
+        moved = (self._relative.get(parts[start:]) for start in range(len(parts)))
+        found = self._relative.get(parts) or self._tails.get(parts) or next(filter(None, moved), ())
+        return tuple(sorted(found))
+
+
+def _parts(path: str) -> tuple[str, ...]:
+    parts = re.split(r"[\\/]", unicodedata.normalize("NFC", path).casefold())
+    return tuple(part for part in parts if part not in ("", "."))

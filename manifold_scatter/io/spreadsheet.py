@@ -21,9 +21,9 @@ def write_csv(
     with atomic_path(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(_as_text, header))
-        writer.writerows(
-            [_as_text(key), *row.tolist()] for key, row in zip(keys, values, strict=True)
-        )
+        for key, row in zip(keys, values, strict=True):
+            cells = map(_as_text, row.tolist()) if row.dtype.kind in "UO" else row.tolist()
+            writer.writerow([_as_text(key), *cells])
 
 
 def _as_text(cell: Any) -> Any:

@@ -76,3 +76,5 @@ def test_names_do_not_become_formulas(tmp_path):
     write_csv(tmp_path / "t.csv", ["node", "@v"], ["=1+1", "-3"], np.array([[-0.1], [1 / 3]]))
     rows = list(csv.reader((tmp_path / "t.csv").read_text().splitlines()))
     assert rows == [["node", "'@v"], ["'=1+1", "-0.1"], ["-3", repr(1 / 3)]]
+    write_csv(tmp_path / "t.csv", ["file", "class"], ["a"], np.array([["=b"]]))
+    assert (tmp_path / "t.csv").read_text().splitlines()[1] == '"a","\'=b"'

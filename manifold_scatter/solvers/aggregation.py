@@ -19,16 +19,26 @@ from .lanes import load_part, store_part, zeros
 
 _LANES = 16
 _SCANNED = 64
+_SORTED_ROWS = 1024
 
 Rows = tuple[np.ndarray, np.ndarray, np.ndarray]
 Dense = tuple[np.ndarray, int]
 
 
-def product(matrix: Rows, source: Dense, width: int) -> np.ndarray:
-    """``matrix @ source``, of shape ``(rows, width)``."""
+def visiting_order(starts: np.ndarray) -> np.ndarray:
+    """The rows by length, within blocks that fit the cache.
+
+    On short rows of random lengths, most of the time goes to mispredicting where each one ends.
+    """
+    blocks = np.arange(len(starts) - 1) // _SORTED_ROWS
+    return np.argsort(64 * blocks + np.diff(starts).clip(max=63), kind="stable").astype(np.uint32)
+
+
+def product(matrix: Rows, order: np.ndarray, source: Dense, width: int) -> np.ndarray:
+    """``matrix @ source``, of shape ``(rows, width)``, computed row by row in that ``order``."""
     dtype = source[0].dtype.type
     out = aligned_empty((len(matrix[0]) - 1, width), dtype)
-    _product(*matrix, *source, out.reshape(-1), width, thread_count(), (dtype(0),) * _LANES)
+    _product(matrix, order, *source, out.reshape(-1), width, thread_count(), (dtype(0),) * _LANES)
     return out
 
 
@@ -79,14 +89,13 @@ def share(starts: np.ndarray, worker: int, workers: int) -> tuple[int, int]:
                 high = middle
         return low
 
-    return cut(np.int64(worker)), cut(np.int64(worker) + 1)  # type: ignore[arg-type]
+    return cut(np.int64(worker)), cut(np.int64(worker) + 1)
 
 
 @parallel_kernel
 def _product(
-    starts: Any,
-    columns: Any,
-    values: Any,
+    matrix: Any,
+    order: Any,
     source: Any,
     stride: int,
     out: Any,
@@ -95,28 +104,22 @@ def _product(
     like: Any,
 ) -> None:
     for worker in prange(workers):
-        rows = share(starts, worker, workers)
-        _product_rows(starts, columns, values, source, stride, out, width, rows, like)
+        first, last = share(matrix[0], worker, workers)
+        _product_rows(matrix, order[first:last], source, stride, out, width, like)
 
 
 @inner_kernel
 def _product_rows(
-    starts: Any,
-    columns: Any,
-    values: Any,
-    source: Any,
-    stride: int,
-    out: Any,
-    width: int,
-    rows: Any,
-    like: Any,
+    matrix: Any, rows: Any, source: Any, stride: int, out: Any, width: int, like: Any
 ) -> None:
+    starts, columns, values = matrix
+
     def term(entry: Any, column: int, count: int) -> Any:
         place = columns[np.uint64(entry)] * stride + column
         return load_part(source, place, count, like) * values[np.uint64(entry)]
 
-    for row in range(*rows):
-        first, last, column = starts[np.uint64(row)], starts[np.uint64(row + 1)], 0
+    for row in rows:
+        first, last, column = starts[row], starts[np.uint64(row + 1)], 0
         while width - column > _LANES:
             left, place = width - column, row * width + column
             a = b = c = d = zeros(like)
@@ -198,7 +201,7 @@ def _mark(dense: np.ndarray, width: int, marks: np.ndarray, like: Any) -> None:
         for block in range(marks.shape[1]):
             column = block * _SCANNED
             values = load_part(dense, np.int64(row) * width + column, width - column, like)
-            marks[row, block] = _nonzero_bits(values)  # type: ignore[call-arg]
+            marks[row, block] = _nonzero_bits(values)
 
 
 @parallel_kernel
@@ -208,7 +211,7 @@ def _collect(dense: Any, marks: Any, starts: Any, columns: Any, values: Any) -> 
         for block in range(marks.shape[1]):
             bits = marks[row, block]
             while bits:
-                column = np.uint64(block * _SCANNED) + trailing_zeros(bits)  # type: ignore[call-arg]
+                column = np.uint64(block * _SCANNED) + trailing_zeros(bits)
                 columns[entry], values[entry] = column, dense[row, column]
                 entry += np.uint64(1)
                 bits &= bits - np.uint64(1)

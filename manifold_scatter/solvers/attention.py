@@ -12,14 +12,16 @@ from typing import Any
 
 import numpy as np
 from numba import prange
+from numba.extending import intrinsic
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
 from .aggregation import share
-from .lanes import load_part, store_part, total, zeros
+from .lanes import load_part, sign, store_part, total, zeros
 
 _LANES = 8
 
-Pattern = tuple[np.ndarray, np.ndarray]
+# Row starts, columns, and the order in which to visit the rows.
+Pattern = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def attention_weights(
@@ -32,22 +34,23 @@ def attention_weights(
     scores = np.empty((2, *z.shape[:2]), z.dtype)
     weights = np.empty((len(pattern[1]), z.shape[1]), z.dtype)
     _scores(z.reshape(-1), vectors.reshape(-1), z.shape[2], len(pattern[0]) - 1, scores, _like(z))
-    _logits(*pattern, scores, z.dtype.type(slope), weights)
+    flat, heads, like = weights.reshape(-1), z.shape[1], _like(z, _LANES)
+    _logits(pattern, *scores.reshape(2, -1), z.dtype.type(slope), flat, heads, like)
     np.exp(weights, out=weights)  # NumPy's is vectorised
-    _normalise(pattern[0], weights)
+    _normalise(pattern, flat, heads, like)
     return weights, scores
 
 
 def weighted_sums(pattern: Pattern, weights: np.ndarray, z: np.ndarray) -> np.ndarray:
     """``y``, of shape ``(rows, heads, width)``."""
     out = np.empty((len(pattern[0]) - 1, *z.shape[1:]), z.dtype)
-    _sums(*pattern, weights, z.reshape(-1), z.shape[2], out.reshape(-1), _like(z))
+    _sums(pattern, weights, z.reshape(-1), z.shape[2], out.reshape(-1), _like(z))
     return out
 
 
 def attention_gradients(
     pattern: Pattern,
-    transposed: tuple[np.ndarray, np.ndarray, np.ndarray],
+    transposed: tuple[np.ndarray, ...],
     state: tuple[np.ndarray, ...],
     slope: float,
     gradient: np.ndarray,
@@ -60,22 +63,25 @@ def attention_gradients(
     z, vectors, scores, weights, kept = state
     flat, outer, width, like = z.reshape(-1), gradient.reshape(-1), z.shape[2], _like(z)
     to_logits, to_own = np.empty_like(weights), np.empty(gradient.shape[:2], z.dtype)
-    forward = flat, scores, weights, kept, z.dtype.type(slope)
-    _row_gradients(*pattern, *forward, outer, width, to_logits, to_own, like)
+    _agreements(pattern, outer, flat, width, to_logits, like)
+    to_logits *= kept
+    forward = (*scores.reshape(2, -1), weights.reshape(-1)), z.dtype.type(slope)
+    results = to_logits.reshape(-1), to_own.reshape(-1)
+    _to_logits(pattern, *forward, *results, z.shape[1], _like(z, _LANES))
     to_z, to_vectors = np.empty_like(z), np.zeros((thread_count(), vectors.size), z.dtype)
     known = flat, vectors.reshape(-1), kept, outer, to_logits, to_own
     _column_gradients(transposed, known, width, to_z.reshape(-1), to_vectors, like)
     return to_z, to_vectors.sum(axis=0).reshape(vectors.shape)
 
 
-def _like(z: np.ndarray) -> tuple[Any, ...]:
-    return (z.dtype.type(0),) * _LANES
+def _like(z: np.ndarray, lanes: int = 0) -> tuple[Any, ...]:
+    return (z.dtype.type(0),) * (lanes or (_LANES if z.shape[2] <= _LANES else 2 * _LANES))
 
 
 @inner_kernel
 def _dot(left: Any, start: int, right: Any, other_start: int, width: int, like: Any) -> Any:
     sums = load_part(left, start, width, like) * load_part(right, other_start, width, like)
-    for done in range(_LANES, width, _LANES):
+    for done in range(len(like), width, len(like)):
         factor = load_part(right, other_start + done, width - done, like)
         sums += load_part(left, start + done, width - done, like) * factor
     return total(sums)
@@ -92,83 +98,104 @@ def _scores(z: Any, vectors: Any, width: int, n_rows: int, scores: Any, like: An
             scores[1, node, head] = _dot(z, place, vectors, (heads + head) * width, width, like)
 
 
-@parallel_kernel
-def _logits(starts: Any, columns: Any, scores: Any, slope: Any, out: Any) -> None:
-    """``e_ij − max_j e_ij``, whose exponential cannot overflow."""
-    for row in prange(len(starts) - 1):
-        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        for head in range(out.shape[1]):
-            own, largest = scores[0, row, head], out.dtype.type(-np.inf)
-            for entry in range(first, last):
-                score = own + scores[1, np.uint64(columns[entry]), head]
-                out[entry, head] = logit = max(score, slope * score)
-                largest = max(largest, logit)
-            for entry in range(first, last):
-                out[entry, head] -= largest
+@intrinsic
+def _larger(typing: Any, left: Any, right: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *arguments), *arguments)
+
+    return left(left, right), generate
+
+
+@intrinsic
+def _ratio(typing: Any, left: Any, right: Any) -> Any:
+    return left(left, right), lambda context, builder, _, arguments: builder.fdiv(*arguments)
 
 
 @parallel_kernel
-def _normalise(starts: Any, weights: Any) -> None:
-    for row in prange(len(starts) - 1):
-        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
-        for head in range(weights.shape[1]):
-            mass = weights.dtype.type(0)
-            for entry in range(first, last):
-                mass += weights[entry, head]
-            inverse = weights.dtype.type(1) / mass
-            for entry in range(first, last):
-                weights[entry, head] *= inverse
-
-
-@parallel_kernel
-def _sums(starts: Any, columns: Any, weights: Any, z: Any, width: int, out: Any, like: Any) -> None:
-    heads = weights.shape[1]
-    for row in prange(len(starts) - 1):
-        for head in range(heads):
-            for done in range(0, width, _LANES):
-                sums, offset = zeros(like), head * width + done
-                for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
-                    other = load_part(
-                        z, columns[entry] * heads * width + offset, width - done, like
-                    )
-                    sums += other * weights[entry, head]
-                store_part(out, np.int64(row) * heads * width + offset, width - done, sums)
-
-
-@parallel_kernel
-def _row_gradients(
-    starts: Any,
-    columns: Any,
-    z: Any,
-    scores: Any,
-    weights: Any,
-    kept: Any,
-    slope: Any,
-    outer: Any,
-    width: int,
-    to_logits: Any,
-    to_own: Any,
-    like: Any,
+def _logits(
+    pattern: Any, own: Any, other: Any, slope: Any, out: Any, heads: int, like: Any
 ) -> None:
-    heads = weights.shape[1]
-    for row in prange(len(starts) - 1):
-        first, last = np.uint64(starts[row]), np.uint64(starts[row + 1])
+    """``e_ij − max_j e_ij``, whose exponential cannot overflow. The lanes are heads."""
+    starts, columns, order = pattern
+    for visit in prange(len(order)):
+        row = order[visit]
+        first, last = starts[row], starts[row + 1]
+        for head in range(0, heads, _LANES):
+            count, largest = heads - head, zeros(like)
+            here = load_part(own, row * heads + head, count, like)
+            for entry in range(first, last):
+                score = here + load_part(other, columns[entry] * heads + head, count, like)
+                logit = _larger(score, score * slope)
+                largest = _larger(largest, logit) if entry > first else logit
+                store_part(out, entry * heads + head, count, logit)
+            for entry in range(first, last):
+                logit = load_part(out, entry * heads + head, count, like)
+                store_part(out, entry * heads + head, count, logit - largest)
+
+
+@parallel_kernel
+def _normalise(pattern: Any, weights: Any, heads: int, like: Any) -> None:
+    starts, _, order = pattern
+    for visit in prange(len(order)):
+        first, last = starts[order[visit]], starts[order[visit] + 1]
+        for head in range(0, heads, _LANES):
+            mass, count = zeros(like), heads - head
+            for entry in range(first, last):
+                mass += load_part(weights, entry * heads + head, count, like)
+            for entry in range(first, last):
+                weight = load_part(weights, entry * heads + head, count, like)
+                store_part(weights, entry * heads + head, count, _ratio(weight, mass))
+
+
+@parallel_kernel
+def _sums(pattern: Any, weights: Any, z: Any, width: int, out: Any, like: Any) -> None:
+    (starts, columns, order), heads = pattern, weights.shape[1]
+    for visit in prange(len(order)):
+        row = order[visit]
         for head in range(heads):
-            place = (np.int64(row) * heads + head) * width
-            mean = own = weights.dtype.type(0)
-            for entry in range(first, last):
-                other = (columns[entry] * heads + head) * width
-                to_logits[entry, head] = kept[entry, head] * _dot(
-                    outer, place, z, other, width, like
-                )
-                mean += to_logits[entry, head]
-            for entry in range(first, last):
-                score = scores[0, row, head] + scores[1, np.uint64(columns[entry]), head]
-                change = to_logits[entry, head] - weights[entry, head] * mean
-                change *= weights.dtype.type(1) if score > 0 else slope
-                to_logits[entry, head] = change
-                own += change
-            to_own[row, head] = own
+            for done in range(0, width, len(like)):
+                sums, offset, count = zeros(like), head * width + done, width - done
+                for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+                    other = load_part(z, columns[entry] * heads * width + offset, count, like)
+                    sums += other * weights[entry, head]
+                store_part(out, row * heads * width + offset, count, sums)
+
+
+@parallel_kernel
+def _agreements(pattern: Any, outer: Any, z: Any, width: int, out: Any, like: Any) -> None:
+    """``⟨outer_i, z_j⟩`` for each entry and head."""
+    (starts, columns, order), heads = pattern, out.shape[1]
+    for visit in prange(len(order)):
+        row = order[visit]
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            for head in range(heads):
+                here, there = (row * heads + head) * width, (columns[entry] * heads + head) * width
+                out[entry, np.uint64(head)] = _dot(outer, here, z, there, width, like)
+
+
+@parallel_kernel
+def _to_logits(
+    pattern: Any, known: Any, slope: Any, changes: Any, to_own: Any, heads: int, like: Any
+) -> None:
+    """Turn ``changes``, the gradient of ``log α`` before normalising, into that of the scores."""
+    starts, columns, order = pattern
+    own, other, weights = known
+    for visit in prange(len(order)):
+        row = order[visit]
+        for head in range(0, heads, _LANES):
+            mean, sums, count = zeros(like), zeros(like), heads - head
+            here = load_part(own, row * heads + head, count, like)
+            for entry in range(starts[row], starts[row + 1]):
+                mean += load_part(changes, entry * heads + head, count, like)
+            for entry in range(starts[row], starts[row + 1]):
+                place = entry * heads + head
+                score = here + load_part(other, columns[entry] * heads + head, count, like)
+                change = load_part(changes, place, count, like)
+                change = change - load_part(weights, place, count, like) * mean
+                change = change * slope + change * _larger(sign(score), zeros(like)) * (1 - slope)
+                store_part(changes, place, count, change)
+                sums += change
+            store_part(to_own, row * heads + head, count, sums)
 
 
 @parallel_kernel
@@ -183,13 +210,14 @@ def _column_gradients(
 def _column_run(
     transposed: Any, known: Any, width: int, to_z: Any, all_sums: Any, worker: int, like: Any
 ) -> None:
-    starts, rows, entries = transposed
+    starts, rows, order, entries = transposed
     z, vectors, kept, outer, to_logits, to_own = known
     heads, to_vectors = kept.shape[1], all_sums[worker]
-    for node in range(*share(starts, worker, len(all_sums))):
+    for visit in range(*share(starts, worker, len(all_sums))):
+        node = order[visit]
         for head in range(heads):
             own = to_own[node, head] if node < len(to_own) else z.dtype.type(0)
-            for done in range(0, width, _LANES):
+            for done in range(0, width, len(like)):
                 sums, other = zeros(like), z.dtype.type(0)
                 offset, count = head * width + done, width - done
                 for place in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):

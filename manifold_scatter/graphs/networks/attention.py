@@ -8,7 +8,7 @@ from torch.autograd.function import once_differentiable
 
 from ...solvers.attention import attention_gradients, attention_weights, weighted_sums
 from ...solvers.dropout import rectify_and_drop
-from .dropout import draw_key, has_kernels
+from .dropout import as_array, draw_key, has_kernels
 from .matrix import SparseMatrix
 
 
@@ -39,8 +39,8 @@ class _Attend(torch.autograd.Function):
     def forward(
         context: Any, z: Tensor, vectors: Tensor, pattern: SparseMatrix, slope: float, rate: float
     ) -> tuple[Tensor, Tensor]:
-        rows = pattern.starts, pattern.columns
-        values, directions = (part.detach().contiguous().numpy() for part in (z, vectors))
+        rows = pattern.starts, pattern.columns, pattern.order
+        values, directions = as_array(z), as_array(vectors)
         weights, scores = attention_weights(rows, values, directions, slope)
         kept = rectify_and_drop(weights, rate, draw_key()) if rate else weights
         shown = torch.from_numpy(weights)
@@ -56,9 +56,8 @@ class _Attend(torch.autograd.Function):
         if gradient is None:
             return (None,) * 5
         pattern, slope, scores, kept = context.state
-        z, vectors, weights, outer = (
-            part.detach().contiguous().numpy() for part in (*context.saved_tensors, gradient)
-        )
-        rows, state = (pattern.starts, pattern.columns), (z, vectors, scores, weights, kept)
+        z, vectors, weights, outer = map(as_array, (*context.saved_tensors, gradient))
+        rows = pattern.starts, pattern.columns, pattern.order
+        state = z, vectors, scores, weights, kept
         gradients = attention_gradients(rows, pattern.by_columns, state, slope, outer)
         return *map(torch.from_numpy, gradients), None, None, None

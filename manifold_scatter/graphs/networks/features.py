@@ -6,13 +6,15 @@ import numpy as np
 import scipy.sparse
 import torch
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from ...errors import InputError
 from ...memory import require_memory
 from ...operators.base import Operator
 from ...operators.signals import as_tensor
+from ...solvers import narrow
 from ...solvers.aggregation import compress
-from .dropout import activate, has_kernels
+from .dropout import activate, as_array, has_kernels
 from .edges import as_operator
 from .matrix import SparseMatrix
 
@@ -74,7 +76,25 @@ def project(x: Features, weight: Tensor, dropout: float = 0.0) -> Tensor:
     """``dropout(x) @ weight``. Sparse features draw no mask for their zeros."""
     if isinstance(x, SparseMatrix):
         return x.multiply(weight, dropout=dropout)
-    return activate(x, rate=dropout) @ weight
+    x = activate(x, rate=dropout)
+    if weight.shape[1] <= narrow.LANES and has_kernels(x) and x.dtype == weight.dtype:
+        return _NarrowProduct.apply(x, weight)
+    return x @ weight
+
+
+class _NarrowProduct(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor) -> Tensor:
+        context.save_for_backward(x, weight)
+        return torch.from_numpy(narrow.narrow_product(as_array(x), as_array(weight)))
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor]:
+        (x, weight), outer, to_x = context.saved_tensors, as_array(gradient), None
+        if context.needs_input_grad[0]:
+            to_x = torch.from_numpy(narrow.narrow_product(outer, as_array(weight.T)))
+        return to_x, torch.from_numpy(narrow.narrow_gram(as_array(x), outer))
 
 
 def densify(x: Features, like: Tensor | None) -> Tensor:

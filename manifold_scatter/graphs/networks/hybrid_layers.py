@@ -16,11 +16,12 @@ from torch import Tensor, nn
 from ...errors import InputError
 from ...operators.base import Bands, Operator
 from ...operators.packed import PackedBands
+from ...solvers.blocks import aligned_empty
 from ...transforms.bank import Bank
 from ...transforms.wavelets import Wavelets
 from .attention import attend
 from .checks import below, whole
-from .dropout import activate
+from .dropout import activate, as_array, has_kernels
 from .edges import adjacency
 from .features import Features
 from .layers import MOST_STEPS
@@ -93,7 +94,9 @@ class Channels(nn.Module):
     def _moduli(self, op: Operator, h: Tensor, bands: Sequence[int]) -> dict[int, Tensor]:
         result = self._split(op, h, bands)
         if isinstance(result, PackedBands):  # one split has a cheaper gradient than many slices
-            return dict(zip(bands, result.matrix.abs().split(h.shape[1], dim=1), strict=True))
+            return dict(
+                zip(bands, activate(result.matrix, "abs").split(h.shape[1], dim=1), strict=True)
+            )
         return {band: result[band].abs() for band in bands}
 
     def _split(self, op: Operator, h: Tensor, bands: Sequence[int]) -> Bands:
@@ -130,7 +133,7 @@ class HybridConv(Layer):
 
     def compute(self, op: Operator, x: Features) -> Tensor:
         parts = self.linear.transform(x).split(self.widths, dim=1)
-        return self.linear.shift(torch.cat(self.channels.separately(op, parts), dim=1))
+        return self.linear.shift(_join(self.channels.separately(op, parts), 1))
 
 
 class ScatteringChannel(HybridConv):
@@ -214,10 +217,30 @@ class ScatteringAttention(Layer):
     def _attend(self, op: Operator, x: Features) -> tuple[Tensor, Tensor]:
         h = self.linear.transform(x)
         channels = self.channels.together(op, h)
-        stacked = torch.cat(channels if channels[0] is h else [h, *channels])
+        stacked = _join(channels if channels[0] is h else [h, *channels], 0)
         pattern = _channel_pattern(len(h), len(channels), int(channels[0] is not h))
         z = stacked.unflatten(1, self.vectors.shape[1:])
         return attend(pattern, z, self.vectors, _ATTENTION_SLOPE)
+
+
+def _join(parts: Sequence[Tensor], dim: int) -> Tensor:
+    return _Join.apply(dim, *parts) if has_kernels(parts[0]) else torch.cat(list(parts), dim)
+
+
+class _Join(torch.autograd.Function):
+    """``torch.cat`` into NumPy's memory, whose huge pages make large results much cheaper."""
+
+    @staticmethod
+    def forward(context: Any, dim: int, *parts: Tensor) -> Tensor:
+        context.dim, context.sizes = dim, [part.shape[dim] for part in parts]
+        shape = list(parts[0].shape)
+        shape[dim] = sum(context.sizes)
+        out = torch.from_numpy(aligned_empty(tuple(shape), as_array(parts[0][:0]).dtype))
+        return torch.cat(parts, dim, out=out)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        return None, *gradient.split(context.sizes, context.dim)
 
 
 @lru_cache(maxsize=2)

@@ -88,11 +88,19 @@ class SparseMatrix:
         return self._copies[key]
 
     @cached_property
-    def by_columns(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The transposed pattern, and where each of its entries lies in this one."""
+    def order(self) -> np.ndarray:
+        """The order in which kernels visit the rows. Sorting pays for a graph's, which last."""
+        if self._mirrored is None:
+            return np.arange(self.shape[0], dtype=np.uint32)
+        return aggregation.visiting_order(self.starts)
+
+    @cached_property
+    def by_columns(self) -> tuple[np.ndarray, ...]:
+        """The transposed pattern with its order, and where each of its entries lies in this one."""
         parts = np.arange(len(self.columns)), self.columns, self.starts
         places = scipy.sparse.csr_array(parts, shape=self.shape).tocsc()
-        return places.indptr.astype(np.int64), places.indices.astype(np.int32), places.data
+        starts, rows = places.indptr.astype(np.int64), places.indices.astype(np.int32)
+        return starts, rows, aggregation.visiting_order(starts), places.data
 
     def _apply(self, dense: Tensor, power: int, is_transposed: bool) -> Tensor:
         if not has_kernels(dense):
@@ -106,7 +114,7 @@ class SparseMatrix:
             if is_scattered:
                 result = aggregation.transposed_product(rows, self.shape[1], source, width)
             else:
-                result = aggregation.product(rows, source, width)
+                result = aggregation.product(rows, self.order, source, width)
             source = result.reshape(-1), width
         return torch.from_numpy(result)
 

@@ -67,8 +67,8 @@ class Dense(Layer):
         return project(x, self.weight, self.dropout if self.training else 0.0)
 
     def shift(self, values: Tensor) -> Tensor:
-        """``values + b``."""
-        return values if self.bias is None else values + self.bias
+        """Add ``b`` to ``values``, in place."""
+        return values if self.bias is None else values.add_(self.bias)
 
     def compute(self, op: Operator, x: Features) -> Tensor:
         return self.shift(self.transform(x))

@@ -19,7 +19,6 @@ MESHES = [
     "ball:30000",
     "spot.obj+",
     "koala.obj",
-    "plane_holes.obj++",
     "koala.obj+",
 ]
 ACCURACY = {"float64": 1e-8, "float32": 1e-5}

@@ -1,6 +1,7 @@
 """The structure of a sparse factorisation, shared by all shifts of one matrix."""
 
 import heapq
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -50,11 +51,13 @@ class Elimination:
         owners, n_shares = _share_out(first_nodes, values + 16 * self.sizes, thread_count())
         self.nodes = np.argsort(owners, kind="stable")
         self.shares = owners[self.nodes].searchsorted(np.arange(n_shares + 2))
+        top = self.nodes[self.shares[-2] :]
+        #: Pairs of nodes and shares, to be factored one after the other.
+        self.stages = [(self.nodes, self.shares[:-1]), *_by_height(top, first_nodes, n_shares)]
+        stacks, rest = owners.copy(), self.sizes - pivots
+        stacks[top] += np.arange(len(top))
         self.update_starts, self.update_size = _stack_updates(
-            first_nodes,
-            (self.sizes - pivots) * (self.sizes - pivots + 1) // 2,
-            owners,
-            n_shares + 1,
+            first_nodes, rest * (rest + 1) // 2, stacks, n_shares + len(top)
         )
 
         # In a solve, each share adds to the top's unknowns in spare rows of its own.
@@ -68,6 +71,19 @@ class Elimination:
         self.private_rows[entries] = (
             len(is_top) + writers * len(self.top_rows) + self.top_rows.searchsorted(rows[entries])
         )
+
+
+def _by_height(
+    top: np.ndarray, first_nodes: np.ndarray, threads: int
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Nodes of equal height in the top of the tree are independent, so threads share them."""
+    heights = np.zeros(len(top), int)
+    for place, first in enumerate(top.searchsorted(first_nodes[top])):
+        heights[place] = heights[first:place].max(initial=0) + 1
+    for height in np.unique(heights):
+        nodes = top[heights == height]
+        shares = min(threads, len(nodes))
+        yield nodes, np.arange(shares + 1) * len(nodes) // shares
 
 
 def _share_out(first_nodes: np.ndarray, work: np.ndarray, threads: int) -> tuple[np.ndarray, int]:

@@ -38,10 +38,10 @@ def factorize(elimination: Elimination, shift: float, keep: bool) -> tuple[np.nd
         aligned_empty((workers, scratch_size), np.float64),
     )
     positions = np.empty((workers, n + stride), np.int32)
-    for stage in (shares[:-1], shares[-2:]):
+    for nodes, stage in elimination.stages:
         _factor_shares(
             stage,
-            elimination.nodes,
+            nodes,
             *elimination.fronts,
             matrix.indptr,
             matrix.indices,

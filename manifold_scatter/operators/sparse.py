@@ -80,7 +80,7 @@ class SparseOperator(Operator):
         if not np.isfinite(self.stiffness.data).all():
             raise InputError("the stiffness matrix has NaN or infinite entries")
         self.dimension = dimension
-        self._gauge, self._joined, self._fixed = gauge, joined, fixed
+        self._gauge, self.joined, self._fixed = gauge, joined, fixed
         measure = Measure(
             self.mass if gauge is None else self.mass / gauge,
             inner_weights=None if gauge is None else self.mass / gauge**2,
@@ -97,7 +97,7 @@ class SparseOperator(Operator):
 
     @cached_property
     def _unknowns(self) -> Unknowns:
-        return Unknowns(self.mass, self._gauge, self._joined, self._fixed, self.device)
+        return Unknowns(self.mass, self._gauge, self.joined, self._fixed, self.device)
 
     @cached_property
     def _matrix(self) -> Semidefinite:
@@ -125,9 +125,9 @@ class SparseOperator(Operator):
         links = -self.stiffness
         if self.dimension is not None:
             links.data = np.ones_like(links.data)
-        if self._joined is not None:
+        if self.joined is not None:
             n = self.n_points
-            groups = scipy.sparse.csr_array((np.ones(n), (np.arange(n), self._joined)), (n, n))
+            groups = scipy.sparse.csr_array((np.ones(n), (np.arange(n), self.joined)), (n, n))
             links = links.maximum(groups @ groups.T)
         upper = scipy.sparse.triu(links, 1, format="csr")
         return upper + upper.T

@@ -44,7 +44,7 @@ def test_diffusion_agrees_with_an_independent_solver(name, data_dir, rng):
     op = load_shape(data_dir / name).laplacian()
     n = N_POINTS[name]
     assert op.n_points == n
-    group = np.arange(n) if op._joined is None else op._joined
+    group = np.arange(n) if op.joined is None else op.joined
     lift = scipy.sparse.csr_array((np.ones(n), (np.arange(n), group)), shape=(n, n))
     lift = lift[:, np.flatnonzero(lift.T @ op.mass)]
     stiffness, mass = lift.T @ op.stiffness @ lift, lift.T @ op.mass

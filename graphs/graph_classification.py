@@ -4,7 +4,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-import torch
 
 import manifold_scatter as ms
 from manifold_scatter import descriptors, graphs, learn
@@ -116,24 +115,17 @@ class Task:
 
     def legs(self, seed, head):
         """One fold tests, the next decides when to stop, and eight train."""
-        signal, folds, scores = self.structure[:, 1:].astype(np.float32), self.folds(seed), []
-        signals, walk = (
-            np.split(signal, self.batch.offsets[1:-1]),
-            self.batch.random_walk(device=self.device),
-        )
+        signals = np.split(self.structure[:, 1:].astype(np.float32), self.batch.offsets[1:-1])
+        folds, scores = self.folds(seed), []
+        options = {"batch_size": min(max(len(folds) // 24, 16), 128), "epochs": 40, "patience": 5}
         for fold in range(10):
-            torch.manual_seed(10 * seed + fold)
-            model = graphs.LEGS(2, self.classes.max() + 1, head).to(self.device)
-            seen = np.flatnonzero(folds != fold)
-            examples = (
-                [self.graphs[i] for i in seen],
-                [signals[i] for i in seen],
-                self.classes[seen],
-            )
-            graphs.train_legs(model, *examples, folds[seen] == (fold + 1) % 10, seed=seed)
-            with torch.no_grad():
-                guesses = model(walk, signal).argmax(dim=1).cpu().numpy()
-            scores.append(np.mean((guesses == self.classes)[folds == fold]))
+            with graphs.seeded(10 * seed + fold):
+                model = graphs.LEGS(2, int(self.classes.max()) + 1, head).to(self.device)
+            test, ranks = np.flatnonzero(folds == fold), (folds - fold) % 10
+            examples = self.graphs, signals, self.classes
+            graphs.train_graphs(model, *examples, ranks > 1, ranks == 1, seed=seed, **options)
+            held_out = [self.graphs[i] for i in test], [signals[i] for i in test]
+            scores.append(np.mean(graphs.predict_graphs(model, *held_out) == self.classes[test]))
         return {f"legs-{head}": np.array(scores)}
 
     def training_size(self, seed):

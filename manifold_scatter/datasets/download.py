@@ -1,6 +1,7 @@
 """Finding a data set's file: in a local folder, in the cache, or by a checksummed download."""
 
 import os
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -83,6 +84,8 @@ def find_data(
             algorithm, _, digest = checksum.partition(":")
             if pooch.file_hash(scratch, algorithm) != digest:
                 raise InputError(f"{url}: the download does not have the checksum {checksum}")
+        elif scratch.suffix in (".zip", ".npz") and not zipfile.is_zipfile(scratch):
+            raise InputError(f"{url}: the download is not a zip archive; try again later")
         else:
             with atomic_path(record) as note:
                 note.write_text(pooch.file_hash(scratch))

@@ -240,7 +240,10 @@ class Graph:
     def degrees(self) -> np.ndarray:
         """The summed weight of each node's edges, ``(n,)``."""
         if self.is_weighted:
-            return self.adjacency @ np.ones(self.n_points)
+            degrees = self.adjacency @ np.ones(self.n_points)
+            if not np.isfinite(degrees.max()):
+                raise InputError("the degrees overflow; divide the weights by a common factor")
+            return degrees
         return np.diff(self.adjacency.indptr).astype(np.float64)
 
     @cached_property
@@ -350,9 +353,9 @@ def _as_entries(adjacency: Any) -> scipy.sparse.coo_array:
     try:
         if hasattr(adjacency, "to_sparse_coo"):
             tensor = adjacency.detach().cpu().to_sparse_coo().coalesce()
-            adjacency = scipy.sparse.coo_array(
-                (tensor.values().double().numpy(), tensor.indices().numpy()), shape=tensor.shape
-            )
+            values = tensor.values() if tensor.is_complex() else tensor.values().double()
+            entries = values.numpy(), tensor.indices().numpy()
+            adjacency = scipy.sparse.coo_array(entries, shape=tensor.shape)
         elif not scipy.sparse.issparse(adjacency):
             array = np.asarray(adjacency)
             adjacency = array if array.dtype.kind in "bc" else array.astype(np.float64, copy=False)
@@ -364,7 +367,7 @@ def _as_entries(adjacency: Any) -> scipy.sparse.coo_array:
     if adjacency.ndim != 2 or adjacency.shape[0] != adjacency.shape[1]:
         raise InputError(
             f"the adjacency must be square, got shape {adjacency.shape}; "
-            "for a list of edges use Graph.from_edges"
+            "see Graph.from_edges and from_networkx for other forms"
         )
     _checked_labels(None, adjacency.shape[0])
     matrix = scipy.sparse.csr_array(adjacency, copy=True)

@@ -11,7 +11,6 @@ from .inputs import Graph as Graph
 from .inputs import load_graph as load_graph
 from .legs import LEGS as LEGS
 from .legs import LearnedScales as LearnedScales
-from .legs_training import train_legs as train_legs
 from .links import EdgeSplit as EdgeSplit
 from .links import GraphAutoencoder as GraphAutoencoder
 from .links import predict_links as predict_links

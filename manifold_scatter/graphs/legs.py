@@ -77,9 +77,7 @@ class LearnedScales(Bank):
 
     def _cumulative(self) -> Tensor:
         """The chance that row ``j`` takes at most ``t = 0..m`` steps."""
-        rows = (
-            self.starts.double() if self.logits is None else self.logits.softmax(1, torch.float64)
-        )
+        rows = self.starts.double() if self.logits is None else self.logits.double().softmax(dim=1)
         return nn.functional.pad(rows.cumsum(dim=1).sort(dim=0, descending=True).values, (1, 0))
 
 
@@ -108,7 +106,7 @@ class LEGS(nn.Module):
     """Scattering with :class:`LearnedScales`, and a head on its normalised moments.
 
     ``model(op, x)`` maps ``(n, C)`` signals to ``(graphs, n_outputs)``, or ``(n_outputs,)`` for
-    one graph. Moments pass through ``asinh``, which tames their range, and a batch norm.
+    one graph. Moments pass through ``m / √(1 + |m|)``, which tames their range, and a batch norm.
 
     Parameters
     ----------
@@ -152,11 +150,13 @@ class LEGS(nn.Module):
     def features(self, op: Operator, x: Signal) -> Tensor:
         """The head's input, ``(graphs, features)``."""
         signal = torch.as_tensor(x).to(self.norm.weight)
-        if signal.shape[1:] not in [(self.n_channels,), ()] or signal[0].numel() != self.n_channels:
+        if signal.ndim not in (1, 2) or signal[:1].numel() != self.n_channels:
+            shape = tuple(signal.shape)
             raise InputError(
-                f"the model takes signals of shape (n, {self.n_channels}), got {tuple(signal.shape)}"
+                f"the model takes signals of shape (n, {self.n_channels}), not {shape}"
             )
-        return self.scattering(op, signal).reshape(-1, self.norm.num_features).asinh()
+        moments = self.scattering(op, signal).reshape(-1, self.norm.num_features)
+        return moments * (1 + moments.abs()).rsqrt()
 
     def classify(self, features: Tensor) -> Tensor:
         """The outputs for :meth:`features`, which need computing only once if scales are fixed."""

@@ -1,7 +1,6 @@
 """The lazy random walk on a graph or a batch of graphs."""
 
 import numbers
-import warnings
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
@@ -13,6 +12,7 @@ import torch
 from torch import Tensor
 
 from ..errors import InputError
+from ..solvers.portable.tensors import csr_tensor
 from ..solvers.walk_powers import WalkMatrix
 from .base import Bands, Operator, Widths
 from .measure import Measure
@@ -24,7 +24,7 @@ from .sparse import SparseOperator
 # Longer walks are functions of the spectrum, which the solvers reach in fewer products.
 _MOST_STEPS = 1024
 # Values of the signal in a chunk of a batch: its cascade then stays in the processor's cache.
-_CHUNK_VALUES = 1 << 16
+_CHUNK_VALUES = 1 << 17
 _FASTEST_RATE = 700.0  # exp(−700) is the last normal number
 
 
@@ -142,11 +142,12 @@ class RandomWalk(Operator):
         bands = torch.tensordot(weights.to(columns), torch.stack(levels), dims=1) * scale
         if widths is None:
             return bands
-        return [band[:, :width] for band, width in zip(bands, widths, strict=True)]
+        parts = [band[:, :width] for band, width in zip(bands, widths, strict=True)]
+        return PackedBands(torch.cat(parts, dim=1), widths)
 
     def chunks(self, n_columns: int) -> Sequence[Operator]:
         """Runs of whole graphs, each small enough for the processor's cache."""
-        count = -(-self.n_points * min(n_columns, 16) // _CHUNK_VALUES)
+        count = round(self.n_points * min(n_columns, 16) / _CHUNK_VALUES)
         if self._offsets is None or count < 2 or self.device.type != "cpu":
             return [self]
         if count not in self._chunks:
@@ -169,14 +170,16 @@ class RandomWalk(Operator):
         part._set(matrix, offsets, **self._options)
         return part
 
+    def adjacency(self) -> scipy.sparse.csr_array:
+        """The weighted edges, for graph layers. It shares this operator's arrays."""
+        matrix, n = self._matrix, self.n_points
+        weights = np.ones(len(matrix.neighbors)) if matrix.weights is None else matrix.weights
+        neighbors = matrix.neighbors - matrix.first_node if matrix.first_node else matrix.neighbors
+        return scipy.sparse.csr_array((weights, neighbors, matrix.starts), shape=(n, n))
+
     def _stiffness(self) -> scipy.sparse.csr_array:
         """``(D − A) / 2``."""
-        matrix, n = self._matrix, self.n_points
-        halves = np.full(len(matrix.neighbors), 0.5) * (
-            1 if matrix.weights is None else matrix.weights
-        )
-        parts = halves, matrix.neighbors - matrix.first_node, matrix.starts
-        half = scipy.sparse.csr_array(parts, shape=(n, n))
+        half, n = self.adjacency() / 2, self.n_points
         return scipy.sparse.diags_array(half @ np.ones(n), format="csr") - half
 
     @cached_property
@@ -195,11 +198,8 @@ class RandomWalk(Operator):
         root = np.sqrt(self._matrix.degrees)
         inverse = scipy.sparse.diags_array(1 / root)
         walk = scipy.sparse.eye_array(self.n_points) - inverse @ self._stiffness() @ inverse
-        rows = walk.tocsr().sorted_indices()
-        with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-            parts = map(torch.from_numpy, (rows.indptr, rows.indices, rows.data))
-            symmetric = torch.sparse_csr_tensor(*parts, rows.shape, check_invariants=False)  # type: ignore[call-arg]
-        return symmetric.to(like), torch.from_numpy(self._matrix.gauge / root)[:, None].to(like)
+        scale = torch.from_numpy(self._matrix.gauge / root)[:, None]
+        return csr_tensor(walk.tocsr(), like.dtype, like.device), scale.to(like)
 
 
 class _SymmetricProduct(torch.autograd.Function):

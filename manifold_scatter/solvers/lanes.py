@@ -109,7 +109,9 @@ def total(typing: Any, values: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0].type
         operands = vector.element(0), arguments[0]
-        return _call(builder, "vector.reduce.fadd", vector, vector.element, operands)
+        return _call(
+            builder, "vector.reduce.fadd", vector, vector.element, operands, flags=["reassoc"]
+        )
 
     return values.dtype(values), generate
 
@@ -193,8 +195,10 @@ def _convert(builder: Any, values: Any, vector: Any) -> Any:
     return (builder.fpext if vector.element == ir.DoubleType() else builder.fptrunc)(values, vector)
 
 
-def _call(builder: Any, name: str, vector: Any, result: Any, operands: Any, end: str = "") -> Any:
+def _call(
+    builder: Any, name: str, vector: Any, result: Any, operands: Any, end: str = "", flags: Any = ()
+) -> Any:
     full_name = f"llvm.{name}.v{vector.count}{vector.element.intrinsic_name}{end}"
     signature = ir.FunctionType(result, [operand.type for operand in operands])
     function = cgutils.get_or_insert_function(builder.module, signature, full_name)
-    return builder.call(function, operands)
+    return builder.call(function, operands, fastmath=flags)

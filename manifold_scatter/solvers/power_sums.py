@@ -32,73 +32,97 @@ def power_sums(
     offsets: Tensor,
     powers: Sequence[float],
     signed: bool,
+    *,
     centres: Tensor | None = None,
+    volumes: Tensor | None = None,
+    floors: Tensor | None = None,
 ) -> Tensor:
     """``Σ_i w_i |x_ib|^q`` (``x_ib^q`` if ``signed``) per segment: ``(n, B)`` to ``(G, B, Q)``.
 
-    ``centres``, of shape ``(G, B)``, are constants to subtract just before the power is taken.
+    The options are constants. ``centres`` ``(G, B)`` are subtracted just before the power is
+    taken, and sums are divided by ``volumes`` ``(G,)``. Results of a magnitude below ``floors``
+    ``(G, b, Q)``, which repeat every ``b`` columns, become zero but keep their gradient.
     """
+    if columns.is_cpu and tuple(powers) == _FUSED_POWERS:
+        tracks = torch.is_grad_enabled() and columns.requires_grad
+        compute = _FirstFourPowers.apply if tracks else _first_four_powers
+        return compute(columns, weights, offsets, signed, centres, volumes, floors)
     if columns.is_cpu and set(powers) <= set(_FUSED_POWERS):
-        if torch.is_grad_enabled() and columns.requires_grad:
-            sums = _FirstFourPowers.apply(columns, weights, offsets, signed, centres)
-        else:
-            sums = _first_four_powers(columns, weights, offsets, signed, centres)
-        return sums if tuple(powers) == _FUSED_POWERS else sums[..., [int(q) - 1 for q in powers]]
-    values = columns.double() if signed else columns.double().abs()
-    if centres is not None:
-        values = values - centres.repeat_interleave(offsets.diff(), 0, output_size=len(values))
-    # Powers below one have an infinite slope at zero, so zeros stay out of the graph.
-    nonzero = values != 0
-    base, kept = values.where(nonzero, 1.0), weights[:, None] * nonzero
-    terms = (weights[:, None] * values if q == 1 else kept * base**q for q in powers)
-    return torch.stack([segment_sums(term, offsets) for term in terms], dim=-1)
+        sums = power_sums(columns, weights, offsets, _FUSED_POWERS, signed, centres=centres)
+        sums = sums[..., [int(q) - 1 for q in powers]]
+    else:
+        values = columns.double() if signed else columns.double().abs()
+        if centres is not None:
+            values = values - centres.repeat_interleave(offsets.diff(), 0, output_size=len(values))
+        # Powers below one have an infinite slope at zero, so zeros stay out of the graph.
+        nonzero = values != 0
+        base, kept = values.where(nonzero, 1.0), weights[:, None] * nonzero
+        terms = (weights[:, None] * values if q == 1 else kept * base**q for q in powers)
+        sums = torch.stack([segment_sums(term, offsets) for term in terms], dim=-1)
+    if volumes is not None:
+        sums = sums / volumes[:, None, None]
+    if floors is not None:
+        is_noise = sums.abs() < floors.repeat(1, sums.shape[1] // floors.shape[1], 1)
+        sums = sums - sums.detach().where(is_noise, 0.0)
+    return sums
 
 
 def _first_four_powers(
-    columns: Tensor, weights: Tensor, offsets: Tensor, signed: bool, centres: Tensor | None
+    columns: Tensor,
+    weights: Tensor,
+    offsets: Tensor,
+    signed: bool,
+    centres: Tensor | None,
+    volumes: Tensor | None,
+    floors: Tensor | None,
 ) -> Tensor:
     """One pass over the signal, with no temporary of its size."""
+    count, width = len(offsets) - 1, columns.shape[1]
     cuts, members, shares = _pieces(offsets.numpy(), columns.numel())
-    sums = np.zeros((len(members), 4, columns.shape[1]))
-    rows = _rows(columns, weights, offsets, signed, centres)
-    _sum_pieces(rows, cuts, members, shares, sums)
-    if len(cuts) > len(offsets):
-        sums = np.add.reduceat(sums, cuts.searchsorted(offsets.numpy()[:-1]))
-    return torch.from_numpy(sums.transpose(0, 2, 1))
+    sums, result = np.empty((len(members), 4, width)), np.empty((count, width, 4))
+    _sum_pieces(_rows(columns, weights, signed, centres), cuts, members, shares, sums)
+    _finish(
+        sums,
+        members,
+        np.ones(count) if volumes is None else volumes.numpy(),
+        np.zeros((count, 1, 4)) if floors is None else floors.contiguous().numpy(),
+        result,
+    )
+    return torch.from_numpy(result)
 
 
 class _FirstFourPowers(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *arguments: Any) -> Tensor:
         context.save_for_backward(arguments[0])
-        context.others = arguments[1:]
+        context.others = arguments[1:-1]
         return _first_four_powers(*arguments)
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        (columns,), offsets = context.saved_tensors, context.others[1]
-        rows = _rows(columns, *context.others)
+        (columns,) = context.saved_tensors
+        weights, offsets, signed, centres, volumes = context.others
+        rows = _rows(columns, weights, signed, centres)
         slopes = np.empty(columns.shape, rows[0].dtype)
-        factors = gradient.transpose(1, 2).contiguous().numpy()
+        scaled = gradient if volumes is None else gradient / volumes[:, None, None]
+        factors = np.ascontiguousarray(scaled.numpy().transpose(0, 2, 1))
         _slope_pieces(rows, *_pieces(offsets.numpy(), columns.numel()), factors, slopes.reshape(-1))
-        return torch.from_numpy(slopes), None, None, None, None
+        return torch.from_numpy(slopes), *[None] * 6
 
 
-def _rows(
-    columns: Tensor, weights: Tensor, offsets: Tensor, signed: bool, centres: Tensor | None
-) -> tuple[Any, ...]:
+def _rows(columns: Tensor, weights: Tensor, signed: bool, centres: Tensor | None) -> Any:
     """The kernels' view of their input."""
-    shape = len(offsets) - 1, columns.shape[1]
-    shifts = np.zeros(shape[1]) if centres is None else centres.contiguous().numpy().reshape(-1)
-    return *flat_rows(columns), weights.numpy(), signed, shifts, 0 if centres is None else shape[1]
+    width = columns.shape[1]
+    shifts = np.zeros(width) if centres is None else centres.contiguous().numpy().reshape(-1)
+    return *flat_rows(columns), weights.numpy(), signed, shifts, 0 if centres is None else width
 
 
 def _pieces(bounds: np.ndarray, n_values: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Cuts between pieces of segments, each piece's segment, and each thread's first piece."""
     threads = thread_count() if n_values > _THREADED_VALUES else 1
     even = np.arange(threads + 1) * bounds[-1] // threads
-    if threads == 1 or np.diff(bounds).max() * 8 * threads < bounds[-1]:
+    if threads == 1 or (bounds[1:] - bounds[:-1]).max() * 8 * threads < bounds[-1]:
         return bounds, np.arange(len(bounds) - 1), bounds.searchsorted(even)
     cuts = np.union1d(bounds, even)
     return cuts, bounds.searchsorted(cuts[:-1], "right") - 1, cuts.searchsorted(even)
@@ -119,6 +143,7 @@ def _sum_run(
     values, stride, weights, signed, centres, centre_stride = rows
     width = sums.shape[2]
     for piece in range(start, stop):
+        sums[piece] = 0
         for top in range(cuts[piece], cuts[piece + 1], _TILE_ROWS):
             for column in range(0, width, len(_LIKE)):
                 count = width - column
@@ -136,6 +161,29 @@ def _sum_run(
                 for power in (first, second, third, fourth):
                     store_part(sums, place, count, load_part(sums, place, count, _LIKE) + power)
                     place += width
+
+
+@inner_kernel
+def _finish(
+    sums: np.ndarray,
+    members: np.ndarray,
+    volumes: np.ndarray,
+    floors: np.ndarray,
+    result: np.ndarray,
+) -> None:
+    """Add up each segment's pieces, then divide, floor and transpose."""
+    for piece in range(len(members)):
+        member, own = members[piece], sums[piece]
+        if piece + 1 < len(members) and members[piece + 1] == member:
+            for power, column in np.ndindex(own.shape):
+                sums[piece + 1, power, column] += own[power, column]
+            continue
+        scale, limits, row, channel = 1 / volumes[member], floors[member], result[member], 0
+        for column in range(own.shape[1]):
+            for power in range(4):
+                value = own[power, column] * scale
+                row[column, power] = 0 if abs(value) < limits[np.uint64(channel), power] else value
+            channel = channel + 1 if channel + 1 < len(limits) else 0
 
 
 @parallel_kernel

@@ -84,11 +84,17 @@ def _run(
             values, stride, scales = target
             reads, writes = operation in (ADD, FLUSH), operation in (STORE, FLUSH)
             flat, size, factors = slots[0], slots.shape[1], weights[row]
+            leading, trailing = factors[first], factors[last - 1]
             for node in range(top, bottom):
                 place = (node - base) * len(like)
                 mixture = load(into, place, like) if reads else zeros(like)
-                for other in range(first, last):
-                    mixture += load(flat, other * size + place, like) * factors[np.uint64(other)]
+                if last - first == 2:  # a difference of two levels, the usual band
+                    mixture += load(flat, first * size + place, like) * leading
+                    mixture += load(flat, (first + 1) * size + place, like) * trailing
+                else:
+                    for other in range(first, last):
+                        factor = factors[np.uint64(other)]
+                        mixture += load(flat, other * size + place, like) * factor
                 if writes:
                     scaled = mixture * scales[np.uint64(node)]
                     store_part(values, start + node * stride, count, scaled)
@@ -121,9 +127,17 @@ def _step(matrix: Any, rates: Any, rows: Any, before: Any, after: Any, like: Any
                 d += change(entry + 3, own)
                 entry += 4
             flow += (a + b) + (c + d)
-        while entry < end:
-            flow += change(entry, own)
-            entry += 1
+        # Most rows are short, and a loop would spend longer on its set-up than on their sums.
+        left = end - entry
+        if left & 1:
+            flow += change(end - 1, own)
+        if left & 2:
+            flow += change(entry, own) + change(entry + 1, own)
+            entry += 2
+        if left & 4:
+            flow += change(entry, own) + change(entry + 1, own)
+            flow += change(entry + 2, own) + change(entry + 3, own)
+        entry = end
         store(after, (node - base) * lanes, own + flow * row_rates[np.uint64(node)])
 
 

@@ -7,6 +7,7 @@ the first ``widths[f]`` columns.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -56,8 +57,8 @@ class WalkMatrix:
         self.starts, self.neighbors = starts - starts[0], neighbors[entries]
         self.weights = None if weights is None else weights[entries]
         self.degrees, self.gauge, self.first_node = degrees, gauge, first_node
-        is_first = np.diff(offsets // _BLOCK_ROWS, prepend=-1) > 0
-        is_first[-1] = True
+        is_first, stretches = np.ones(len(offsets), bool), offsets // _BLOCK_ROWS
+        is_first[1:-1] = stretches[1:-1] > stretches[:-2]
         self._blocks = offsets[is_first]
         self._rounded: dict[Any, tuple[Any, ...]] = {}
 
@@ -72,7 +73,7 @@ class WalkMatrix:
             shape: tuple[int, ...] = (len(weights), n, width)
             widths, places = [width] * len(weights), range(0, len(weights) * n * width, n * width)
         else:
-            shape, places = (n, sum(widths)), np.cumsum([0, *widths[:-1]]).tolist()
+            shape, places = (n, sum(widths)), list(accumulate(widths[:-1], initial=0))
         plan = _Plan(tuple(steps), tuple(widths), tuple(places))
         if torch.is_grad_enabled() and (columns.requires_grad or weights.requires_grad):
             return _Mix.apply(columns, weights, self, plan, shape)
@@ -101,14 +102,16 @@ class WalkMatrix:
 
     @cached_property
     def _fits_single_precision(self) -> bool:
+        if self.weights is None:
+            return True
         extremes = [part(v) for v in (self.gauge, self.degrees) for part in (np.min, np.max)]
         return all(1e-9 < extreme < 1e9 for extreme in extremes)
 
     @cached_property
-    def _schedule(self) -> tuple[np.ndarray, int, int]:
+    def _schedule(self) -> tuple[Any, ...]:
         """The blocks' cumulative costs, the largest cost, and the most rows."""
         costs = self.starts[self._blocks] + _ROW_COST * self._blocks
-        return costs, int(np.diff(costs).max()), int(np.diff(self._blocks).max())
+        return costs, *(int((ends[1:] - ends[:-1]).max()) for ends in (costs, self._blocks))
 
     def _arrays(self, dtype: Any, is_adjoint: bool) -> tuple[Any, ...]:
         """The kernel's matrix and rates, and the scales into and out of ``R``'s own gauge."""

@@ -72,15 +72,11 @@ class RoundingFloor:
             yield output
 
 
-def _mean_powers(
-    output: Output, powers: Sequence[float], signed: bool, centres: Tensor | None = None
-) -> Tensor:
-    """Means of the powers of ``U`` or ``|U|``: ``(G, paths · B, Q)``."""
+def _power_sums(output: Output, powers: Sequence[float], signed: bool, **options: Any) -> Tensor:
+    """:func:`power_sums` of ``U``, without storing a modulus that the sums can take themselves."""
     measure, is_modulus = output.op.measure, output.branch is torch.abs
-    values = output.linear if is_modulus else output.values
-    weights, offsets = measure.weights, measure.offsets
-    sums = power_sums(values, weights, offsets, powers, signed and not is_modulus, centres)
-    return sums / measure.volumes[:, None, None]
+    values, signed = (output.linear, False) if is_modulus else (output.values, signed)
+    return power_sums(values, measure.weights, measure.offsets, powers, signed, **options)
 
 
 class Moments(Readout):
@@ -98,14 +94,20 @@ class Moments(Readout):
         self.mean = mean
 
     def forward(self, outputs: Iterator[Output], bank: Bank) -> Tensor:
-        def reduce(output: Output) -> Tensor:
-            means = _mean_powers(output, self.powers, signed=False)
-            return means if self.mean else means * output.op.measure.volumes[:, None, None]
+        floor, floors = RoundingFloor(), None
 
-        floor = RoundingFloor()
-        table = per_path(floor.watch(outputs), reduce)
-        noise = table.detach()[:, :1] * table.new_tensor([floor.level**q for q in self.powers])
-        return table.masked_fill_(table < noise, 0.0)
+        def reduce(output: Output) -> Tensor:
+            nonlocal floors
+            volumes = output.op.measure.volumes if self.mean else None
+            limits = floors if floor.level else None
+            moments = _power_sums(output, self.powers, False, volumes=volumes, floors=limits)
+            if floors is None:
+                floors = moments.detach() * moments.new_tensor(
+                    [floor.level**q for q in self.powers]
+                )
+            return moments
+
+        return per_path(floor.watch(outputs), reduce)
 
     def statistic_names(self) -> Sequence[str]:
         return [f"q{q:g}" for q in self.powers]
@@ -126,9 +128,9 @@ class NormalizedMoments(Readout):
         first = next(outputs)
 
         def reduce(output: Output) -> Tensor:
-            with torch.no_grad():
-                centres = _mean_powers(output, _FOUR, signed=True)[..., :1]
-            about = _mean_powers(output, _FOUR, signed=True, centres=centres[..., 0])
+            volumes = output.op.measure.volumes
+            centres = _power_sums(output, _FOUR, True, volumes=volumes).detach()[..., :1]
+            about = _power_sums(output, _FOUR, True, volumes=volumes, centres=centres[..., 0])
             return torch.cat([centres, about], dim=-1)
 
         floor = RoundingFloor()

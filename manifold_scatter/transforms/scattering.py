@@ -14,15 +14,20 @@ from ..operators.signals import Layout, Signal
 from ..progress import task
 from .bank import Bank
 from .cascade import Output, cascade
+from .covariances import Covariances
 from .nonlinearities import Branch, resolve_branches
 from .paths import Path, PathRule, grow_paths
 from .readouts import Moments, NormalizedMoments, PerVertex, Readout, Windowed
+from .spectra import CrossSpectra, TripleProducts
 from .wavelets import Wavelets
 
 _READOUTS: dict[str, Callable[[], Readout]] = {
     "moments": Moments,
     "integrals": lambda: Moments(mean=False),
     "normalized": NormalizedMoments,
+    "covariances": Covariances,
+    "spectra": CrossSpectra,
+    "triples": TripleProducts,
     "windowed": Windowed,
     "vertex": PerVertex,
 }
@@ -43,7 +48,8 @@ class Scattering(torch.nn.Module):
     readout : Readout or its name
         ``"moments"``: means of ``|U|^q`` for ``q = 1..4``. ``"integrals"``: their integrals.
         ``"normalized"``: mean, variance, skewness and kurtosis. ``"windowed"``: ``Φ U``.
-        ``"vertex"``: ``U`` itself.
+        ``"vertex"``: ``U`` itself. ``"covariances"``: between paths. On the sphere also
+        ``"spectra"`` and ``"triples"``: cross-spectra and triple products.
     paths : ``"coarser"``, ``"all"`` or ``rule(bands_so_far, band) -> bool``
         Which band may follow a path.
     bands : sequence of int, optional
@@ -102,7 +108,7 @@ class Scattering(torch.nn.Module):
             self._require_room_for_gradients(columns)
             pieces = columns.split([part.n_points for part in parts])
             features = [
-                self._scatter(part, piece, advance)
+                _narrowed(self._scatter(part, piece, advance), layout.dtype)
                 for part, piece in zip(parts, pieces, strict=True)
             ]
             return self._arrange(_join(features, dim=0), layout, op.measure.is_batch)
@@ -135,12 +141,7 @@ class Scattering(torch.nn.Module):
     def _arrange(self, features: Tensor, layout: Layout, is_batch: bool) -> Signal:
         """A read-out's ``(Z, R, B, S)`` in the shape that the user expects."""
         leading = len(layout.leading)
-        narrowed = features.to(layout.dtype)
-        if narrowed is not features and narrowed.isinf().any():
-            raise InputError(
-                f"the features overflow {layout.dtype}; rescale the signal or pass it as float64"
-            )
-        unfolded = narrowed.unflatten(2, (*layout.leading, -1)).movedim(1, 1 + leading)
+        unfolded = features.unflatten(2, (*layout.leading, -1)).movedim(1, 1 + leading)
         if self.readout.pointwise:
             return layout.export(unfolded[..., 0].movedim(0, -2))
         return layout.export(unfolded.contiguous() if is_batch else unfolded[0].contiguous())
@@ -153,6 +154,18 @@ class Scattering(torch.nn.Module):
                 f"the gradient through {len(self.paths)} paths",
                 "pass fewer signals at once, or use torch.no_grad()",
             )
+
+
+def _narrowed(features: Tensor, dtype: torch.dtype) -> Tensor:
+    narrowed = features.to(dtype)
+    # A finite sum, the usual case, is the quickest proof that nothing overflowed.
+    if (
+        narrowed is not features
+        and not narrowed.detach().sum().isfinite()
+        and narrowed.isinf().any()
+    ):
+        raise InputError(f"the features overflow {dtype}; rescale the signal or pass it as float64")
+    return narrowed
 
 
 def _join(parts: Sequence[Tensor], dim: int) -> Tensor:

@@ -64,6 +64,8 @@ class Wavelets(Bank):
         if not (isinstance(n_scales, numbers.Integral) and 0 < n_scales <= MAX_SCALE_COUNT):
             raise InputError(f"a bank has 1 to {MAX_SCALE_COUNT} scales, got {n_scales!r}")
         self._given, self._count = given, int(n_scales)
+        identity = torch.eye(self._count + 1, dtype=torch.float64)
+        self._differences = -identity.diff(dim=0, append=identity.new_zeros(1, self._count + 1))
         self.log_stretch = (
             torch.nn.Parameter(torch.zeros(self._count, dtype=torch.float64)) if learnable else None
         )
@@ -94,9 +96,7 @@ class Wavelets(Bank):
     def split(self, op: Operator, columns: Tensor, widths: Widths = None) -> Bands:
         if self.kind == "spectral":
             return op.apply(columns, self._response(op), widths)
-        identity = torch.eye(self._count + 1, dtype=torch.float64)
-        differences = -identity.diff(dim=0, append=identity.new_zeros(1, self._count + 1))
-        return op.mix_diffusions(columns, self._times_from_zero(op), differences, widths)
+        return op.mix_diffusions(columns, self._times_from_zero(op), self._differences, widths)
 
     def inverse(self, op: Operator, bands: Signal) -> Signal:
         """The signal whose bands these are: ``(T + 1, ..., n, C)`` to ``(..., n, C)``."""

@@ -55,7 +55,7 @@ def load_faust(
     """
     source = _locate(data, remeshed)
     if source.is_dir():
-        names = _numbered(source, os.listdir(source))
+        names = _numbered(source, (file.name for file in source.iterdir()))
         meshes = [load_mesh(source / name) for name in names]
     else:
         meshes = _from_archive(source)

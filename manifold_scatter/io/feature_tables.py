@@ -21,7 +21,7 @@ _ROW_GROUP_BYTES = 16 << 20
 
 
 class RowFile:
-    """Rows of ``width`` numbers in a scratch ``file``. They arrive in any order, and leave sorted."""
+    """Rows of ``width`` numbers in a scratch ``file``. They come in any order, and go sorted."""
 
     def __init__(self, file: IO[bytes], width: int) -> None:
         self._file, self.width = file, width

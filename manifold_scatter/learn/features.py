@@ -191,7 +191,7 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
 
     @classmethod
     def from_settings(cls, settings: Mapping[str, Any], **options: Any) -> "ScatteringFeatures":
-        """The fitted transformer that had these :meth:`settings`, with ``options`` like ``n_jobs``."""
+        """The fitted transformer with these :meth:`settings`, and ``options`` like ``n_jobs``."""
         self = cls(**{name: settings[name] for name in (*_PLAIN, "signals", "dtype")}, **options)
         self.domains_, self.signals_ = settings["domains"], list(settings["signals"])
         self.channels_, self.widths_ = list(settings["channels"]), list(settings["widths"])

@@ -11,6 +11,7 @@ from .node_benchmarks import NODE_DATASETS as NODE_DATASETS
 from .node_benchmarks import load_nodes as load_nodes
 from .node_samples import generate_communities as generate_communities
 from .node_samples import karate_club as karate_club
+from .node_tables import load_node_tables as load_node_tables
 from .nodes import NodeDataset as NodeDataset
 from .nodes import Split as Split
 from .nodes import random_split as random_split

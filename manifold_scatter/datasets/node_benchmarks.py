@@ -1,4 +1,4 @@
-"""The public benchmarks of node classification. ``datasets/node-classification.md`` is their card."""
+"""The public benchmarks of node classification; see ``datasets/node-classification.md``."""
 
 import gzip
 import json
@@ -31,6 +31,7 @@ _CHECKSUMS = {
     )
 }
 _PLANETOID_VALIDATION = 500
+_DBLP_VALIDATION = 125  # per class: as many in all as Planetoid has
 _N_SPLITS = 10
 
 Finder = Callable[..., Path]
@@ -132,7 +133,8 @@ def _graph2gauss(name: str, find: Finder) -> NodeDataset:
             undirected(np.column_stack(links.nonzero()), links.shape[0]),
             arrays["labels"],
         )
-        splits = [random_split(labels, seed=seed) for seed in range(_N_SPLITS)]
+        held = _DBLP_VALIDATION if name == "dblp" else 30
+        splits = [random_split(labels, 20, held, seed=seed) for seed in range(_N_SPLITS)]
         return NodeDataset(name, graph, features.astype(np.float32), labels.astype(int), splits)
 
 

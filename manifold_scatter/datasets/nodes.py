@@ -29,8 +29,10 @@ class NodeDataset:
     features : (n, C)
         An array or a SciPy sparse matrix, as the source has them: nothing is normalised.
     labels : (n,)
-        Class numbers with −1 where unknown; from a user's table, text with ``""``.
+        Class numbers, with −1 where unknown.
     splits : list of Split
+    classes : list of str, optional
+        The name of each class number.
     """
 
     name: str
@@ -38,6 +40,7 @@ class NodeDataset:
     features: Any
     labels: np.ndarray
     splits: list[Split]
+    classes: list[str] | None = None
 
     def __post_init__(self) -> None:
         n = self.graph.n_nodes
@@ -56,7 +59,12 @@ class NodeDataset:
 
     @property
     def n_classes(self) -> int:
-        return int(class_numbers(self.labels, len(self.labels))[0].max()) + 1
+        return int(self.labels.max()) + 1
+
+    @property
+    def named_labels(self) -> np.ndarray:
+        """The labels by name, with ``""`` where unknown: a model trained on them predicts names."""
+        return self.labels if self.classes is None else np.array([*self.classes, ""])[self.labels]
 
     def __repr__(self) -> str:
         return (

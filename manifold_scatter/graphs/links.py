@@ -29,7 +29,7 @@ class Links:
 
 @dataclass(frozen=True)
 class EdgeSplit:
-    """The ``graph`` of the training edges alone, which is all that a model may see, and the rest."""
+    """The ``graph`` of the training edges, which is all that a model may see, and the rest."""
 
     graph: Graph
     validation: Links
@@ -129,7 +129,7 @@ def score_links(model: GraphAutoencoder, split: EdgeSplit, x: Any) -> dict[str, 
 
 
 class _NonEdges:
-    """The pairs ``i < j`` without an edge, by rank: no draw is rejected, however dense the graph."""
+    """The pairs ``i < j`` without an edge, by rank, so that no draw is ever rejected."""
 
     def __init__(self, graph: Graph) -> None:
         n, pairs = graph.n_nodes, graph.to_edges()[0].astype(np.int64)

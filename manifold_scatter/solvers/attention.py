@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 from numba import prange
-from numba.extending import intrinsic
+from numba.extending import intrinsic, register_jitable
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
 from .aggregation import share
@@ -78,7 +78,7 @@ def _like(z: np.ndarray, lanes: int = 0) -> tuple[Any, ...]:
     return (z.dtype.type(0),) * (lanes or (_LANES if z.shape[2] <= _LANES else 2 * _LANES))
 
 
-@inner_kernel
+@register_jitable(inline="always")  # a call would cost more than the product
 def _dot(left: Any, start: int, right: Any, other_start: int, width: int, like: Any) -> Any:
     sums = load_part(left, start, width, like) * load_part(right, other_start, width, like)
     for done in range(len(like), width, len(like)):

@@ -20,7 +20,7 @@ from ...solvers.blocks import aligned_empty
 from ...transforms.bank import Bank
 from ...transforms.wavelets import Wavelets
 from .attention import attend
-from .checks import below, whole
+from .checks import below, one_of, whole
 from .dropout import activate, as_array, has_kernels
 from .edges import adjacency
 from .features import Features
@@ -160,6 +160,7 @@ class ResidualConv(Dense):
     """``R^steps X Θ + b`` with ``R = (I + α A D⁻¹) / (1 + α)``, which damps high frequencies.
 
     ``α = 0`` is a dense layer, and ``α = 1`` the lazy walk. Min et al. (2020) take one step.
+    ``smoothing="symmetric"`` puts ``D^-1/2 A D^-1/2`` in place of ``A D⁻¹``, and ``"mean"`` ``D⁻¹ A``.
     """
 
     def __init__(
@@ -169,15 +170,17 @@ class ResidualConv(Dense):
         alpha: float = 0.5,
         *,
         steps: int = 1,
+        smoothing: str = "walk",
         dropout: float = 0.0,
     ) -> None:
         super().__init__(n_features, n_outputs, dropout=dropout)
         self.alpha, self.steps = below("alpha", alpha), whole("steps", steps, 0, MOST_STEPS)
+        self.smoothing = one_of("smoothing", smoothing, ("walk", "symmetric", "mean"))
 
     def compute(self, op: Operator, x: Features) -> Tensor:
         h = self.transform(x)
         if self.alpha and self.steps:
-            h = adjacency(op, "walk", residual=1 / (1 + self.alpha)).multiply(h, self.steps)
+            h = adjacency(op, self.smoothing, residual=1 / (1 + self.alpha)).multiply(h, self.steps)
         return self.shift(h)
 
 

@@ -225,6 +225,7 @@ class ScGCN(Stack):
         activation: str = "abs",
         alpha: float = 0.5,
         steps: int = 1,
+        smoothing: str = "walk",
         dropout: float = 0.5,
         input_dropout: float | None = None,
         self_loops: bool = True,
@@ -240,7 +241,7 @@ class ScGCN(Stack):
             wavelets=wavelets,
             self_loops=self_loops,
         )
-        output = ResidualConv(hybrid.n_outputs, n_outputs, alpha, steps=steps)
+        output = ResidualConv(hybrid.n_outputs, n_outputs, alpha, steps=steps, smoothing=smoothing)
         super().__init__([hybrid, output], n_outputs, activation, dropout, power)
 
 
@@ -261,6 +262,7 @@ class GSAN(Stack):
         paths: Paths = (1, 2, 3),
         alpha: float = 0.5,
         steps: int = 1,
+        smoothing: str = "walk",
         dropout: float = 0.5,
         input_dropout: float | None = None,
         self_loops: bool = True,
@@ -276,7 +278,7 @@ class GSAN(Stack):
             wavelets=wavelets,
             self_loops=self_loops,
         )
-        output = ResidualConv(heads * hidden, n_outputs, alpha, steps=steps)
+        output = ResidualConv(heads * hidden, n_outputs, alpha, steps=steps, smoothing=smoothing)
         super().__init__([attention, output], n_outputs, "relu", dropout)
 
     def band_ratio(self, domain: Any, x: Any = None) -> Tensor:

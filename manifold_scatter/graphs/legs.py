@@ -82,7 +82,7 @@ class LearnedScales(Bank):
 
 
 class GaussianUnits(nn.Module):
-    """``exp(−‖z − c_k‖² / s_k²)`` for anchors ``c_k``, which start at the first training samples."""
+    """``exp(−‖z − c_k‖² / s_k²)``, with anchors ``c_k`` that start at training samples."""
 
     is_placed: Tensor
 

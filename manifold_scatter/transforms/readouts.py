@@ -136,7 +136,8 @@ class NormalizedMoments(Readout):
         floor = RoundingFloor()
         table = per_path(floor.watch(itertools.chain([first], outputs)), reduce)
         # The centres are constants, so `shift`, which is zero, carries the mean's gradient.
-        centre, shift, variance, third, fourth = table.unbind(dim=-1)
+        centre = table.detach()[..., 0]
+        shift, variance, third, fourth = table[..., 1:].unbind(dim=-1)
         with torch.no_grad():
             square = variance + centre**2
             noise = floor.level**2 * square[:, :1]
@@ -151,7 +152,7 @@ class NormalizedMoments(Readout):
         if self.sample_skew:
             n = first.op.measure.offsets.diff()[:, None, None].double()
             skew = skew * torch.where(n > 2, (n * (n - 1)).sqrt() / (n - 2), 1.0)
-        mean = centre.detach() * (centre**2 > noise) + (shift - shift.detach())
+        mean = centre * (centre**2 > noise) + (shift - shift.detach())
         return torch.stack([mean, variance * varies, skew, kurtosis], dim=-1)
 
     def statistic_names(self) -> Sequence[str]:

@@ -10,7 +10,7 @@ import manifold_scatter as ms
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--data", metavar="DIR", help="the data folder that holds mnist/")
-parser.add_argument("-o", "--output", type=Path, default=Path(__file__).with_suffix(".png"))
+parser.add_argument("-o", "--output", type=Path, default="spherical_digits.png")
 options = parser.parse_args()
 
 
@@ -24,8 +24,8 @@ def main():
     sphere = ms.Sphere(64)
 
     # Each digit is turned about its own centre and tipped a little, so that it stays in view.
-    angles = np.random.default_rng(0).uniform(-1, 1, (len(images), 2)) * [np.pi, 0.4]
-    signals = ms.datasets.project_images(images, sphere, Rotation.from_euler("zx", angles))
+    angles = np.random.default_rng(0).uniform(-1, 1, (len(images), 2)) * [1.0, 0.3]
+    signals = ms.datasets.project_images(images, sphere, Rotation.from_euler("zx", angles), peak=1)
     on_equator = Rotation.from_matrix([[0, 0, -1], [1, 0, 0], [0, -1, 0]])
     op, wavelets = sphere.laplacian(), ms.Wavelets([0.002, 0.006, 0.018, 0.054, 0.162])
     bands = wavelets(op, ms.datasets.project_images(images[3], sphere, on_equator))
@@ -37,7 +37,14 @@ def main():
     print(f"wrote {flat}")
     titles = list("0123456789")
     ms.viz.plot_signal(
-        sphere, signals[..., 0].T, options.output, titles=titles, view="-z", columns=5, size=220
+        sphere,
+        signals[..., 0].T,
+        options.output,
+        titles=titles,
+        view="-z",
+        up="-y",
+        columns=5,
+        size=220,
     )
     print(f"wrote {options.output}")
 

@@ -1,7 +1,6 @@
 """The unit sphere, sampled on a HEALPix grid."""
 
 import math
-import numbers
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
@@ -45,7 +44,7 @@ class Sphere:
         signals: Mapping[str, Any] | None = None,
     ) -> None:
         if isinstance(nside, bool) or not (
-            isinstance(nside, numbers.Integral) and 0 < nside <= MAX_NSIDE
+            isinstance(nside, int | np.integer) and 0 < nside <= MAX_NSIDE
         ):
             raise InputError(f"nside must be a whole number from 1 to {MAX_NSIDE}, got {nside!r}")
         name = str(ordering).strip().lower()
@@ -99,7 +98,7 @@ class Sphere:
         """
         limit = 2 * self.nside
         lmax = limit if lmax is None else lmax
-        if isinstance(lmax, bool) or not (isinstance(lmax, numbers.Integral) and lmax > 0):
+        if isinstance(lmax, bool) or not (isinstance(lmax, int | np.integer) and lmax > 0):
             raise InputError(f"the band limit lmax must be a positive whole number, got {lmax!r}")
         if lmax > limit:
             raise InputError(

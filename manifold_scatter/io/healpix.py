@@ -44,7 +44,8 @@ def _read_table(path: Path) -> tuple[Any, dict[str, np.ndarray]]:
             if table is None:
                 raise InputError("it holds no table, so it is cut short or no HEALPix map")
             require_memory(4 * table.size, "the maps")
-            header, columns = table.header, {}
+            header = table.header
+            columns: dict[str, np.ndarray] = {}
             for column in table.columns:
                 values = np.asarray(table.data[column.name]).ravel()
                 if values.dtype.kind in "fiub":
@@ -66,7 +67,7 @@ def _to_sphere(header: Any, columns: dict[str, np.ndarray], ordering: str | None
     stated = keyword("ORDERING")
     if not (stated or ordering):
         raise InputError(
-            "the header has no ORDERING; add it, or give load_healpix the ordering 'ring' or 'nested'"
+            "the header has no ORDERING; add it, or tell load_healpix: 'ring' or 'nested'"
         )
     if stated == "NUNIQ":
         raise InputError("it is a multi-order map; flatten it to one nside first")

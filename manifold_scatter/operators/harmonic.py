@@ -123,17 +123,16 @@ class HarmonicOperator(Operator):
     def _plan(self, response: Response, like: Tensor) -> tuple[Tensor, Tensor, list[int]]:
         """``h(λ) − h(∞)`` per shell, ``h(∞)``, and how many shells each filter needs."""
         limits = gains_at_infinity(response)
-        limits = limits.where(
-            limits != 0, 0.0
-        )  # θ λ tends to zero at θ = 0, but its slope does not
         gains = gains_at(response, self.shell_values)
         excess = gains - limits[:, None]
         if excess.requires_grad:  # a gain that is zero may still have a slope
             return excess.to(like), limits, [excess.shape[1]] * len(excess)
         size = gains.abs().amax(dim=1, keepdim=True).clamp(max=1)
         matters = excess.abs() > _NEGLIGIBLE * self.tolerance_for(like.dtype) * size
-        reaches = (matters * torch.arange(excess.shape[1])).amax(dim=1) + 1
-        return excess.to(like), limits, reaches.tolist()
+        shells = torch.arange(excess.shape[1])
+        reaches = (matters * shells).amax(dim=1) + 1
+        # Cut off here, a filter is the same whichever others share its transform.
+        return (excess * (shells < reaches[:, None])).to(like), limits, reaches.tolist()
 
     def _zero_masked(self, columns: Tensor) -> Tensor:
         masked = self.measure.masked

@@ -62,14 +62,14 @@ class Covariances(Readout):
         variances = products.diagonal(dim1=2, dim2=3)
         varies = variances > rounding.level**2
         scales = units.double()[..., None] * varies
-        if self.normalize:
-            deviations = variances.where(varies, 1).sqrt()
-            diagonal, scales = deviations * scales, varies / deviations
-        table = products * scales[..., None] * scales[..., None, :]
-        if self.normalize:
-            table = table.diagonal_scatter(diagonal, 0, 2, 3)
-        first, second = torch.triu_indices(*table.shape[2:], device=table.device)
-        return table[..., first, second].mT[..., None]
+        first, second = torch.triu_indices(*products.shape[2:], device=products.device)
+        pairs = products[..., first, second]
+        if not self.normalize:
+            return (pairs * scales[..., first] * scales[..., second]).mT[..., None]
+        deviations = variances.where(varies, 1).sqrt()
+        inverses = varies / deviations
+        correlations = pairs * inverses[..., first] * inverses[..., second]
+        return correlations.where(first != second, (deviations * scales)[..., first]).mT[..., None]
 
     def row_names(self, paths: Sequence[Path]) -> Sequence[str]:
         names = [path.name for path in paths]

@@ -1,10 +1,10 @@
 """The fields that read-outs on the sphere correlate: paths, and the orientations within them."""
 
 import math
-import numbers
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -64,12 +64,12 @@ class Fields:
         oriented: Sequence[str] = ("x",),
         blur: float = 0.004,
     ) -> None:
-        if not all(isinstance(k, numbers.Integral) and (k == 0 or k > 1) for k in orientations):
+        if not all(isinstance(k, int | np.integer) and (k == 0 or k > 1) for k in orientations):
             raise InputError(
                 f"orientations must be 0 or whole numbers from 2 (1 is the gradient itself), "
                 f"got {orientations!r}"
             )
-        if not (isinstance(blur, numbers.Real) and 0 < blur < math.inf):
+        if not (isinstance(blur, int | float | np.number) and 0 < blur < math.inf):
             raise InputError(f"blur must be a positive time, got {blur!r}")
         self.paths = None if paths is None else _name_list(paths)
         self.order, self.blur = math.inf if order is None else order, blur
@@ -113,7 +113,8 @@ class Fields:
                 continue
             reach = min(op.lmax, math.ceil(math.sqrt(_BLUR_REACH / self.blur))) * is_oriented
             together = op.harmonic_coefficients(output.values, max(degree, reach)).T
-            for path, own in zip(output.paths, together.chunk(len(output.paths)), strict=True):
+            for place, path in enumerate(output.paths):
+                own = together.unflatten(0, (len(output.paths), -1))[place]
                 if self._takes(path):
                     plain[path.index] = own[:, None, : (degree + 1) ** 2]
                 if path.name in self.oriented:

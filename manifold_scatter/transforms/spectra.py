@@ -3,7 +3,6 @@
 import functools
 import itertools
 import math
-import numbers
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -44,7 +43,7 @@ class CrossSpectra(Readout):
         self, degree: int = 8, fields: Fields | None = None, *, normalize: bool = False
     ) -> None:
         super().__init__()
-        if not isinstance(degree, numbers.Integral) or degree < 0:
+        if not isinstance(degree, int | np.integer) or degree < 0:
             raise InputError(f"degree must be a whole number, zero or more, got {degree!r}")
         self.degree, self.fields, self.normalize = int(degree), fields or Fields(), normalize
 
@@ -53,12 +52,12 @@ class CrossSpectra(Readout):
         width, count, _ = coefficients.values.shape
         require_memory(8 * width * count**2 * (self.degree + 3), "cross-spectra", "use fewer paths")
         first, second = torch.triu_indices(count, count, device=coefficients.values.device)
-        spectra = []
+        is_own, spectra = torch.eye(count, dtype=torch.bool, device=first.device), []
         for part in coefficients.values.split(list(range(1, 2 * self.degree + 2, 2)), dim=2):
             if self.normalize:
                 units = part / coefficients.norms(part)[..., None]
                 amplitudes = torch.linalg.vector_norm(part, dim=2) / math.sqrt(part.shape[2])
-                products = (units @ units.mT).diagonal_scatter(amplitudes, 0, 1, 2)
+                products = torch.where(is_own, amplitudes[..., None], units @ units.mT)
             else:
                 products = part.double() @ part.double().mT / part.shape[2]
             spectra.append(products[:, first, second].T)
@@ -116,14 +115,15 @@ class TripleProducts(Readout):
         channels = self._channels(paths)
         values, modes = coefficients.values, torch.arange((degree + 1) ** 2)
         inside = [(modes >= low**2) & (modes < (high + 1) ** 2) for _, _, (low, high) in channels]
-        values = values[:, [field for field, _, _ in channels]] * torch.stack(inside).to(values)
+        fields = torch.tensor([field for field, _, _ in channels], device=values.device)
+        values = values.index_select(1, fields) * torch.stack(inside).to(values)
         grid = coefficients.op.quadrature(degree)
         volume = float(grid.weights.sum())
         weights, sizes = (
             (grid.weights / volume).to(values),
             coefficients.norms(values) / volume**0.5,
         )
-        plain, odd = self._triples(channels)
+        plain, odd = (triples.to(values.device) for triples in self._triples(channels))
 
         def means(part: Tensor) -> Tensor:
             (fields,) = grid.synthesise(part)

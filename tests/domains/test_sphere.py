@@ -147,3 +147,22 @@ def test_a_missing_healpy_is_explained(monkeypatch):
     monkeypatch.setitem(sys.modules, "healpy", None)
     with pytest.raises(ms.InputError, match=r"need healpy.*Windows"):
         ms.Sphere(4)
+
+
+@pytest.mark.cuda
+def test_cuda_rotation_spectrum_inverse_and_inner_match_the_cpu(x):
+    op, turn, wavelets = (
+        SPHERE.laplacian(device="cuda"),
+        Rotation.random(None, 0),
+        ms.Wavelets(kind="spectral"),
+    )
+    y, vectors = torch.tensor(x, device="cuda"), op.spectrum(9).vectors
+    for found, expected in [
+        (SPHERE.rotate(y, turn), SPHERE.rotate(x, turn)),
+        (vectors, real_harmonics(SPHERE.points, 2)),
+        (wavelets.inverse(op, wavelets(op, y)), x),
+        (op.inner(y, y), SPHERE.laplacian().inner(x, x)),
+        (op.integrate(y.where(y < 1, healpy.UNSEEN)), SPHERE.laplacian().integrate(x * (x < 1))),
+    ]:
+        assert found.is_cuda
+        assert_allclose(found.cpu(), expected, atol=1e-6)

@@ -163,3 +163,20 @@ def test_joined_lays_features_end_to_end_for_any_batch(rng):
 def test_bad_input_names_its_cause(call, cause):
     with pytest.raises(ms.InputError, match=cause):
         call(SPHERE.points[:, 0])
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64])
+def test_cuda_gives_the_values_and_gradients_of_the_cpu(both, rng, dtype):
+    sphere = ms.Sphere(4, "nested", mask=np.arange(192) > 9)
+    everything = Joined(both.readout, ms.transforms.Covariances(normalize=True), Moments())
+    scattering, values = ms.Scattering(WAVELETS, readout=everything), rng.random((2, 192, 1))
+    results = []
+    for device, precision in [("cpu", torch.float64), ("cuda", dtype)]:
+        x = torch.tensor(values, dtype=precision, device=device, requires_grad=True)
+        features = scattering(sphere.laplacian(device=device), x)
+        features.sum().backward()
+        assert features.device == x.device
+        results.append([features.detach().cpu().numpy(), x.grad.cpu().numpy()])
+    for expected, found in zip(*results, strict=True):
+        assert relative_error(found, expected) < (1e-3 if dtype == torch.float32 else 1e-9)

@@ -8,20 +8,19 @@ So ``G⁻¹`` is the identity plus one small update per order, plus one for the 
 
 import itertools
 import math
-from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import scipy.linalg
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from ...progress import task
 from .kernels import fill_legendre, fill_waves
 from .rings import Rings, order_starts
 
-_ORDERS_PER_BLOCK = 32
+_ORDERS_PER_BLOCK = 33  # there are usually 2^k + 1
 # Aliasing on ring i is about J_2i(1.63 i)² at lmax = 2 nside, which falls by e^-0.33 per ring.
 _ALIASING_DECAY = 0.33
 
@@ -29,34 +28,43 @@ _ALIASING_DECAY = 0.33
 LowRank = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
-@dataclass
 class _Updates:
-    """Several :data:`LowRank` matrices, padded to one size so that they are applied together."""
+    """Several :data:`LowRank` matrices on disjoint rows, padded so as to be applied together."""
 
-    parts: list[LowRank]
-    _tensors: dict[tuple[torch.device, torch.dtype], list[Tensor]] = field(default_factory=dict)
+    def __init__(self, parts: list[LowRank]) -> None:
+        self.parts = parts
+        self._tensors: dict[tuple[torch.device, torch.dtype], tuple[Any, ...]] = {}
 
     def add(self, total: Tensor, values: Tensor) -> None:
         key = values.device, values.dtype
         if key not in self._tensors:
             self._tensors[key] = self._stack(values)
-        rows, vectors, weights = self._tensors[key]
+        rows, vectors, weights, span, places = self._tensors[key]
         gathered = values.index_select(0, rows).unflatten(0, vectors.shape[:2])
-        total.index_add_(0, rows, (vectors @ (weights * (vectors.mT @ gathered))).flatten(0, 1))
+        changes = vectors @ (weights * (vectors.mT @ gathered))
+        total[span].add_(changes.flatten(0, 1).index_select(0, places))
 
     # Tensors made in inference mode could not take part in a later gradient.
     @torch.inference_mode(False)
-    def _stack(self, like: Tensor) -> list[Tensor]:
-        rank = max(len(weights) for _, _, weights in self.parts)
-        widened = [
-            (rows, np.pad(u, [(0, 0), (0, rank - len(s))]), np.pad(s, (0, rank - len(s))))
-            for rows, u, s in self.parts
-        ]
-        rows, vectors, weights = (
-            pad_sequence(list(map(torch.from_numpy, arrays)), batch_first=True)
-            for arrays in zip(*widened, strict=True)
+    def _stack(self, like: Tensor) -> tuple[Any, ...]:
+        height, rank = np.max([vectors.shape for _, vectors, _ in self.parts], axis=0)
+        # The last row is padding in every part, and stands for the rows that no part has.
+        rows = np.full((len(self.parts), height + 1), -1)
+        vectors, weights = np.zeros((*rows.shape, rank)), np.zeros((len(rows), rank, 1))
+        for part, (own, u, s) in enumerate(self.parts):
+            rows[part, : len(own)], vectors[part, : len(own), : len(s)] = own, u
+            weights[part, : len(s), 0] = s
+        real = np.flatnonzero(rows >= 0)
+        span = slice(rows.flat[real].min(), rows.max() + 1)
+        places = np.full(span.stop - span.start, height)
+        places[rows.flat[real] - span.start] = real
+        return (
+            torch.from_numpy(rows.clip(0).ravel()).to(like.device),
+            torch.from_numpy(vectors).to(like),
+            torch.from_numpy(weights).to(like),
+            span,
+            torch.from_numpy(places).to(like.device),
         )
-        return [rows.flatten().to(like.device), vectors.to(like), weights[..., None].to(like)]
 
 
 class InverseGram:

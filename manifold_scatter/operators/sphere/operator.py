@@ -24,7 +24,7 @@ from .transform import SphericalTransform
 # The analysis is this much better than the tolerance, which leaves room for gains above one.
 _HEADROOM = {torch.float32: 1e-2, torch.float64: 1e-3}
 _ROUNDING = 3e-14
-_BAND_VALUES = 1 << 19
+_BAND_VALUES = 600_000
 
 # Maps of one size share their grid and its set-up, whatever their masks.
 _transform_for = functools.lru_cache(maxsize=4)(SphericalTransform)

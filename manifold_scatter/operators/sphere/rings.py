@@ -100,7 +100,7 @@ def stored_modes(degree: int) -> tuple[np.ndarray, np.ndarray]:
 
 def natural_modes(degree: int) -> tuple[np.ndarray, np.ndarray]:
     """The degree ``l`` and the order ``m`` of mode ``l² + l + m``; ``m < 0`` are the sines."""
-    degrees = np.repeat(np.arange(degree + 1), 2 * np.arange(degree + 1) + 1)
+    degrees = np.sqrt(np.arange((degree + 1) ** 2)).astype(np.int64)
     return degrees, np.arange(len(degrees)) - degrees * (degrees + 1)
 
 

@@ -46,7 +46,7 @@ def label_files(
         raise InputError(f"{lost[0]} has no group; with groups, every labelled file needs one")
     return (
         [files[index] for index in kept],
-        [labels[index] for index in kept],
+        [str(labels[index]) for index in kept],
         None if groups is None else [str(groups[index]) for index in kept],
     )
 

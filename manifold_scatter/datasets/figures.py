@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..domains.mesh import Mesh
+from ..domains.topology import find_edges
 from ..errors import InputError
 
 # For each bone of the middle and the left: its parent, its start and end at rest, its radius, and
@@ -20,11 +21,12 @@ _BONES = {
     "collar": ("chest", (0.02, 1.41, 0), (0.17, 1.41, 0), 0.055, (0, 5, 5)),
     "arm": ("collar", (0.17, 1.41, 0), (0.47, 1.41, 0), 0.05, (20, 45, 65)),
     "forearm": ("arm", (0.47, 1.41, 0), (0.8, 1.41, 0), 0.04, (0, 50, 50)),
-    "thigh": ("hips", (0.1, 0.9, 0), (0.17, 0.5, 0), 0.07, (45, 15, 15)),
-    "shin": ("thigh", (0.17, 0.5, 0), (0.22, 0.08, 0), 0.05, (45, 0, 0)),
-    "foot": ("shin", (0.22, 0.05, 0), (0.23, 0.04, 0.15), 0.04, (15, 15, 0)),
+    "thigh": ("hips", (0.09, 0.9, 0), (0.2, 0.5, 0), 0.07, (45, 15, 15)),
+    "shin": ("thigh", (0.2, 0.5, 0), (0.28, 0.08, 0), 0.05, (45, 0, 0)),
+    "foot": ("shin", (0.28, 0.05, 0), (0.29, 0.04, 0.15), 0.04, (15, 15, 0)),
 }
-_BLEND = 0.015
+_BLEND = 0.02
+_ATTEMPTS = 8
 _SKIN = 0.025
 # No two people strike a pose alike: each angle is off by this share of its range.
 _SLOPPINESS = 0.07
@@ -61,7 +63,8 @@ def _skeleton(person: int) -> tuple[np.ndarray, ...]:
     # Heights are stretched apart from widths, and the legs apart from the trunk.
     width, legs, trunk = rng.uniform(0.9, 1.1, 3)
     girths = dict(zip(_BONES, rng.uniform(0.85, 1.15, len(_BONES)), strict=True))
-    bones, places = [], {}
+    bones: list[tuple[object, ...]] = []
+    places: dict[tuple[str, int], int] = {}
     for (name, (parent, *ends, radius, ranges)), side in product(_BONES.items(), (1, -1)):
         if side == 1 or ends[0][0]:
             x, y, z = np.array(ends).T
@@ -85,11 +88,17 @@ def _at_rest(person: int, spacing: float) -> tuple[np.ndarray, np.ndarray, np.nd
             distances.append(np.linalg.norm(offsets, axis=-1) - radius)
         return np.exp(-np.array(distances) / softness)
 
-    joints, margin = np.vstack([starts, ends]), radii.max() + 0.06
+    joints, margin = np.vstack([starts, ends]), radii.max() + 0.04 + spacing
     corner = joints.min(axis=0) - margin
     counts = np.ceil((joints.max(axis=0) + margin - corner) / spacing).astype(int)
-    grid = corner + spacing * np.moveaxis(np.indices(counts), 0, -1)
-    cells, faces = _surface_net(np.stack([-np.log(holds(s, _BLEND).sum(axis=0)) for s in grid]))
+    # Where the grid grazes a crease, two sheets share a cell. Another grid avoids that.
+    for _ in range(_ATTEMPTS):
+        corner = corner + spacing / _ATTEMPTS
+        grid = corner + spacing * np.moveaxis(np.indices(counts), 0, -1)
+        field = np.stack([-np.log(holds(layer, _BLEND).sum(axis=0)) for layer in grid])
+        cells, faces = _surface_net(field)
+        if find_edges(faces, len(cells)).n_faces.max() == 2:
+            break
     vertices = corner + spacing * cells
     weights = holds(vertices, _SKIN)
     return vertices, faces, weights / weights.sum(axis=0)

@@ -82,5 +82,5 @@ def _squared_modes(op: Operator, k: int) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _check_count(name: str, value: Any) -> None:
-    if not (isinstance(value, numbers.Integral) and value > 0):
+    if not (isinstance(value, numbers.Integral) and int(value) > 0):
         raise InputError(f"{name} must be a positive whole number, got {value!r}")

@@ -19,7 +19,8 @@ GROUP_WORDS = ("group", "groups", "groupid")
 _FILE_WORDS = ("file", "filename", "files", "path", "filepath", "mesh", "shape", "name", "id")
 _HEADER_WORDS = {*LABEL_WORDS, *GROUP_WORDS, *_FILE_WORDS, "subject", "person", "pose", "species"}
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
-_WHOLE = re.compile(r"([-+]?\d+)[.,]0*")
+# Whole numbers as programs write them. With three zeros, the mark might divide thousands.
+_FLOAT = re.compile(r"[-+]?\d+[.,](0{1,2}|\d+[eE][-+]\d+)")
 
 
 class FileTable:
@@ -95,15 +96,18 @@ class FileTable:
         values: list[str | None] = [None] * len(self._files)
         spellings: dict[str, tuple[str, int]] = {}
         for row, file in self._rows:
-            value = " ".join(unicodedata.normalize("NFC", cells[row]).split())
-            value = whole[1] if (whole := _WHOLE.fullmatch(value)) else value
+            value = " ".join(unicodedata.normalize("NFKC", cells[row]).split())
+            if _FLOAT.fullmatch(value):
+                value = f"{float(value.replace(',', '.')):.15g}"
             if value.lower() in _MISSING:
                 continue
-            first, line = spellings.setdefault(value.casefold(), (value, table.line_numbers[row]))
+            likeness = value.casefold().rstrip(".")
+            first, line = spellings.setdefault(likeness, (value, table.line_numbers[row]))
             if first != value:
                 raise InputError(
                     f"{table.place(row)}: {shorten(value)} is ambiguous: it differs only in case "
-                    f"from {shorten(first)} on line {line}; spell them alike, or rename one"
+                    f"or a full stop from {shorten(first)} on line {line}; spell them alike, or "
+                    "rename one"
                 )
             if values[file] not in (None, value):
                 raise InputError(

@@ -51,7 +51,9 @@ class Discriminants:
     def __init__(self, features: Any, shrinkages: Sequence[float] = SHRINKAGES) -> None:
         self.features = _checked_table(features, "features")
         self.n_samples, self.shrinkages = len(self.features), _positive(shrinkages, "shrinkages")
-        self.settings = [{"shrinkage": shrinkage} for shrinkage in self.shrinkages]
+        self.settings: Sequence[dict[str, Any]] = [
+            {"shrinkage": shrinkage} for shrinkage in self.shrinkages
+        ]
 
     def fit(self, classes: np.ndarray) -> list[LinearRule]:
         """A rule for each setting, from the samples whose class is not −1."""

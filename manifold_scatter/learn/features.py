@@ -78,6 +78,10 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
     domains_ : ``"shapes"``, ``"spheres"`` or ``"graphs"``
     """
 
+    scattering_: Scattering
+    signals_: list[Any]
+    categories_: dict[str, np.ndarray]
+
     def __init__(
         self,
         signals: str | Sequence[str | Callable[[Any], Any]] | None = None,

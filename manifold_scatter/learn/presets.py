@@ -26,6 +26,5 @@ def shot_scattering(
         Wavelets(times, "spectral"), bands=range(1, len(times)), readout=Moments([1], mean=False)
     )
     signals = [f"shot:{radius:g}" for radius in radii]
-    return ScatteringFeatures(
-        signals, scattering=scattering, truncate=truncate, **({"dtype": "float32"} | options)
-    )
+    options.setdefault("dtype", "float32")
+    return ScatteringFeatures(signals, scattering=scattering, truncate=truncate, **options)

@@ -60,7 +60,7 @@ class _Remote(Pool):
         return self._collect(0)
 
     def _collect(self, allowed: int) -> Iterator[tuple[Any, Any]]:
-        suspects = []
+        suspects: list[tuple[Any, Any]] = []
         while self._running:
             must_wait = len(self._running) > allowed or suspects
             done = wait(self._running, None if must_wait else 0, FIRST_COMPLETED).done

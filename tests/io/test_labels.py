@@ -37,8 +37,8 @@ def test_tables_as_people_type_them(labels, text):
 
 def test_gaps_strangers_and_numbers(labels):
     with pytest.warns(ms.RepairWarning, match=r"1 row whose file is not there.*line 1"):
-        found = labels("c/2.obj,7\na/1.obj,1.0\nb/1.obj,1\nZoë,NA\n")
-    assert found == ["1", None, "1", None]
+        found = labels("c/2.obj,7\na/1.obj,1.0\na/2,1.00E+00\nb/1.obj,1.000\nZoë,NA\n")
+    assert found == ["1", "1", "1.000", None]
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,7 @@ def test_gaps_strangers_and_numbers(labels):
     [
         ("1.obj,cat\n2.obj,dog", "line 2.*ambiguous.*more of its path"),
         ("a/1,cat\na/2,Cat", "line 3.*only in case"),
+        ("a/1,cat\na/2,cat.", "line 3.*full stop"),
         ("a/1,cat\na/1.obj,dog", "line 3.*has both"),
         ("x,cat\ny,dog", "no column names the files"),
     ],

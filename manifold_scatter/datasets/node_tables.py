@@ -15,7 +15,7 @@ from ..io.edge_list import node_name
 from ..io.graphs import load_graph
 from ..io.signals import load_named_signal
 from ..io.table_layout import name_key
-from ..io.table_numbers import MISSING, shorten
+from ..io.table_numbers import MISSING, is_number, shorten
 from ..io.tables import Table, read_table
 from .nodes import NodeDataset, Split, random_split
 
@@ -88,9 +88,16 @@ def _read(path: Source, graph: Graph, decimal: str | None, min_columns: int = 1)
         "min_columns": min_columns,
     }
     table = read_table(path, **options)
-    first = [table.text(column)[0] for column in range(min(table.n_columns, 3))]
-    is_header = not words.isdisjoint(map(name_key, first)) and not set(first) & set(graph.labels)
-    return read_table(path, header=True, **options) if is_header and not table.names else table
+    if table.names or table.n_columns > 3 or table.n_rows < 2:
+        return table
+    # With no numbers below it, a header shows only by naming no node and no class.
+    columns = list(map(table.text, range(table.n_columns)))
+    known = {str(label).casefold() for label in graph.labels}
+    if any(is_number(top) or top.casefold() in known or top in rest for top, *rest in columns):
+        return table
+    if words.isdisjoint(name_key(cells[0]) for cells in columns):
+        report_repair(f"{table.place(0)}: took this row for the header")
+    return read_table(path, header=True, **options)
 
 
 def _node_column(table: Table, graph: Graph) -> int | None:

@@ -54,10 +54,10 @@ def absorbing_walks(
 
 
 def node_scattering(domain: Any, x: Any = None, *, n_components: int = 64) -> np.ndarray:
-    """Each node's scattering coefficients of order two, path by path: ``(n, 11 · components)``.
+    """Each node's scattering coefficients of order two, path by path: ``(n, 7 · components)``.
 
     Wide features are first reduced to ``n_components`` by a truncated SVD, which sees no label.
-    The bank has three scales and its low-pass, which is last among the paths of order one.
+    The coefficients are ``Φ U[p] x``, for a bank of three scales.
     """
     from sklearn.utils.extmath import randomized_svd
 
@@ -66,7 +66,7 @@ def node_scattering(domain: Any, x: Any = None, *, n_components: int = 64) -> np
     if min(values.shape) > whole("n_components", n_components):
         values = values @ randomized_svd(values, n_components, random_state=0)[2].T
     signal = values.toarray() if scipy.sparse.issparse(values) else values
-    scattering = Scattering(Wavelets(n_scales=3), readout="vertex", bands=range(4))
+    scattering = Scattering(Wavelets(n_scales=3), readout="windowed")
     return np.concatenate(list(scattering(op, signal)), axis=1)
 
 

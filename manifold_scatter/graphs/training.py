@@ -77,8 +77,11 @@ class History:
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
     """Seed torch inside the block, such as to build a model, and restore its state afterwards."""
-    with torch.random.fork_rng(range(torch.cuda.device_count())):
-        torch.manual_seed(seed)
+    cards = range(torch.cuda.device_count() if torch.cuda.is_initialized() else 0)
+    with torch.random.fork_rng(cards):
+        torch.default_generator.manual_seed(whole("seed", seed, 0, 2**63))
+        if cards:
+            torch.cuda.manual_seed_all(seed)
         yield
 
 

@@ -78,7 +78,7 @@ def _like(z: np.ndarray, lanes: int = 0) -> tuple[Any, ...]:
     return (z.dtype.type(0),) * (lanes or (_LANES if z.shape[2] <= _LANES else 2 * _LANES))
 
 
-@register_jitable(inline="always")  # a call would cost more than the product
+@register_jitable(forceinline=True, _nrt=False)  # a call would cost more than the product
 def _dot(left: Any, start: int, right: Any, other_start: int, width: int, like: Any) -> Any:
     sums = load_part(left, start, width, like) * load_part(right, other_start, width, like)
     for done in range(len(like), width, len(like)):

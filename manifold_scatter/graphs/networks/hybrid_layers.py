@@ -160,7 +160,7 @@ class ResidualConv(Dense):
     """``R^steps X Θ + b`` with ``R = (I + α A D⁻¹) / (1 + α)``, which damps high frequencies.
 
     ``α = 0`` is a dense layer, and ``α = 1`` the lazy walk. Min et al. (2020) take one step.
-    ``smoothing="symmetric"`` puts ``D^-1/2 A D^-1/2`` in place of ``A D⁻¹``, and ``"mean"`` ``D⁻¹ A``.
+    ``smoothing`` replaces ``A D⁻¹``: ``"symmetric"`` by ``D^-1/2 A D^-1/2``, ``"mean"`` by ``D⁻¹A``.
     """
 
     def __init__(

@@ -11,6 +11,7 @@ from ..operators.base import Bands, Operator, Widths
 from ..operators.signals import Signal
 from ..transforms.bank import Bank
 from ..transforms.scattering import Scattering
+from ..transforms.wavelets import DEFAULT_SCALE_COUNT
 
 # The share of each row of the selection matrix that starts on its dyadic step.
 _STARTING_SHARE = 0.9
@@ -55,6 +56,10 @@ class LearnedScales(Bank):
         self.register_buffer("starts", nn.functional.one_hot(steps - 1, max_steps).float())
         shares = _STARTING_SHARE * self.starts + (1 - _STARTING_SHARE) / max_steps
         self.logits = nn.Parameter(shares.log()) if learnable else None
+        self._steps = torch.arange(max_steps + 1, dtype=torch.float64)
+        across, along = (torch.eye(n + 1, dtype=torch.float64) for n in (n_scales, max_steps))
+        self._differences = across.diff(dim=1), (along - along.roll(1, 1).triu())[1:]
+        self._identity = torch.outer(across[0], along[0])
 
     @property
     def n_scales(self) -> int:
@@ -65,20 +70,20 @@ class LearnedScales(Bank):
 
     def selection(self) -> Tensor:
         """``F``, of shape ``(J, m)``: column ``t − 1`` weighs ``P^t``."""
-        return self._cumulative().diff(dim=1)
+        return nn.functional.pad(self._cumulative(), (1, 0)).diff(dim=1)
 
     def split(self, op: Operator, columns: Tensor, widths: Widths = None) -> Bands:
-        # Rows for I and for zero close the differences; column 0 weighs P^0.
-        levels = nn.functional.pad(self._cumulative(), (0, 0, 0, 1))
-        cumulative = -levels.diff(dim=0, prepend=levels.new_ones(1, levels.shape[1]))
-        weights = cumulative.diff(dim=1, prepend=levels.new_zeros(len(levels), 1))
-        times = torch.arange(weights.shape[1], dtype=torch.float64) * op.default_scales(8)[0]
-        return op.mix_diffusions(columns, times * op.time_unit, weights, widths)
+        # Differences of the cumulative sums across scales, and then along the steps.
+        across, along = (matrix.to(self.starts.device) for matrix in self._differences)
+        weights = torch.addmm(self._identity.to(across.device), across @ self._cumulative(), along)
+        step = float(op.default_scales(DEFAULT_SCALE_COUNT)[0]) * op.time_unit
+        return op.mix_diffusions(columns, step * self._steps, weights, widths)
 
     def _cumulative(self) -> Tensor:
-        """The chance that row ``j`` takes at most ``t = 0..m`` steps."""
-        rows = self.starts.double() if self.logits is None else self.logits.double().softmax(dim=1)
-        return nn.functional.pad(rows.cumsum(dim=1).sort(dim=0, descending=True).values, (1, 0))
+        """The chance that row ``j`` takes at most ``t = 1..m`` steps."""
+        if self.logits is None:
+            return self.starts.double().cumsum(dim=1)
+        return self.logits.double().softmax(dim=1).cumsum(dim=1).sort(dim=0, descending=True)[0]
 
 
 class GaussianUnits(nn.Module):

@@ -12,7 +12,7 @@ from torch.autograd.function import once_differentiable
 from ..jit import inner_kernel, parallel_kernel, thread_count
 from .lanes import flat_rows, load_part, sign, store_part, zeros
 
-_FUSED_POWERS = (1, 2, 3, 4)
+_FUSED_POWERS = {1, 2, 3, 4}
 _LIKE = (0.0,) * 16
 _TILE_ROWS = 128
 # Fewer values than this are not worth a second thread.
@@ -43,22 +43,19 @@ def power_sums(
     taken, and sums are divided by ``volumes`` ``(G,)``. Results of a magnitude below ``floors``
     ``(G, b, Q)``, which repeat every ``b`` columns, become zero but keep their gradient.
     """
-    if columns.is_cpu and tuple(powers) == _FUSED_POWERS:
+    if columns.is_cpu and set(powers) <= _FUSED_POWERS:
         tracks = torch.is_grad_enabled() and columns.requires_grad
         compute = _FirstFourPowers.apply if tracks else _first_four_powers
-        return compute(columns, weights, offsets, signed, centres, volumes, floors)
-    if columns.is_cpu and set(powers) <= set(_FUSED_POWERS):
-        sums = power_sums(columns, weights, offsets, _FUSED_POWERS, signed, centres=centres)
-        sums = sums[..., [int(q) - 1 for q in powers]]
-    else:
-        values = columns.double() if signed else columns.double().abs()
-        if centres is not None:
-            values = values - centres.repeat_interleave(offsets.diff(), 0, output_size=len(values))
-        # Powers below one have an infinite slope at zero, so zeros stay out of the graph.
-        nonzero = values != 0
-        base, kept = values.where(nonzero, 1.0), weights[:, None] * nonzero
-        terms = (weights[:, None] * values if q == 1 else kept * base**q for q in powers)
-        sums = torch.stack([segment_sums(term, offsets) for term in terms], dim=-1)
+        places = np.array(powers, np.int64) - 1
+        return compute(columns, weights, offsets, signed, centres, volumes, places, floors)
+    values = columns.double() if signed else columns.double().abs()
+    if centres is not None:
+        values = values - centres.repeat_interleave(offsets.diff(), 0, output_size=len(values))
+    # Powers below one have an infinite slope at zero, so zeros stay out of the graph.
+    nonzero = values != 0
+    base, kept = values.where(nonzero, 1.0), weights[:, None] * nonzero
+    terms = (weights[:, None] * values if q == 1 else kept * base**q for q in powers)
+    sums = torch.stack([segment_sums(term, offsets) for term in terms], dim=-1)
     if volumes is not None:
         sums = sums / volumes[:, None, None]
     if floors is not None:
@@ -74,16 +71,18 @@ def _first_four_powers(
     signed: bool,
     centres: Tensor | None,
     volumes: Tensor | None,
+    places: np.ndarray,
     floors: Tensor | None,
 ) -> Tensor:
-    """One pass over the signal, with no temporary of its size."""
+    """One pass over the signal, with no temporary of its size. ``places`` pick the powers."""
     count, width = len(offsets) - 1, columns.shape[1]
     cuts, members, shares = _pieces(offsets.numpy(), columns.numel())
-    sums, result = np.empty((len(members), 4, width)), np.empty((count, width, 4))
+    sums, result = np.empty((len(members), 4, width)), np.empty((count, width, len(places)))
     _sum_pieces(_rows(columns, weights, signed, centres), cuts, members, shares, sums)
     _finish(
         sums,
         members,
+        places,
         np.ones(count) if volumes is None else volumes.numpy(),
         np.zeros((count, 1, 4)) if floors is None else floors.contiguous().numpy(),
         result,
@@ -102,13 +101,16 @@ class _FirstFourPowers(torch.autograd.Function):
     @once_differentiable
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
         (columns,) = context.saved_tensors
-        weights, offsets, signed, centres, volumes = context.others
+        weights, offsets, signed, centres, volumes, places = context.others
         rows = _rows(columns, weights, signed, centres)
         slopes = np.empty(columns.shape, rows[0].dtype)
-        scaled = gradient if volumes is None else gradient / volumes[:, None, None]
-        factors = np.ascontiguousarray(scaled.numpy().transpose(0, 2, 1))
+        factors = np.zeros((len(gradient), 4, columns.shape[1]))
+        for place, part in zip(places, gradient.numpy().transpose(2, 0, 1), strict=True):
+            factors[:, place] += part
+        if volumes is not None:
+            factors /= volumes.numpy()[:, None, None]
         _slope_pieces(rows, *_pieces(offsets.numpy(), columns.numel()), factors, slopes.reshape(-1))
-        return torch.from_numpy(slopes), *[None] * 6
+        return torch.from_numpy(slopes), *[None] * 7
 
 
 def _rows(columns: Tensor, weights: Tensor, signed: bool, centres: Tensor | None) -> Any:
@@ -167,6 +169,7 @@ def _sum_run(
 def _finish(
     sums: np.ndarray,
     members: np.ndarray,
+    places: np.ndarray,
     volumes: np.ndarray,
     floors: np.ndarray,
     result: np.ndarray,
@@ -178,12 +181,13 @@ def _finish(
             for power, column in np.ndindex(own.shape):
                 sums[piece + 1, power, column] += own[power, column]
             continue
-        scale, limits, row, channel = 1 / volumes[member], floors[member], result[member], 0
-        for column in range(own.shape[1]):
-            for power in range(4):
-                value = own[power, column] * scale
-                row[column, power] = 0 if abs(value) < limits[np.uint64(channel), power] else value
-            channel = channel + 1 if channel + 1 < len(limits) else 0
+        scale = 1 / volumes[member]
+        for power in range(len(places)):
+            totals, limits, channel = own[places[power]], floors[member, :, power], 0
+            for column in range(len(totals)):
+                value = totals[column] * scale
+                result[member, column, power] = 0 if abs(value) < limits[channel] else value
+                channel = channel + 1 if channel + 1 < len(limits) else 0
 
 
 @parallel_kernel

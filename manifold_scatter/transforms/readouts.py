@@ -126,10 +126,15 @@ class NormalizedMoments(Readout):
 
     def forward(self, outputs: Iterator[Output], bank: Bank) -> Tensor:
         first = next(outputs)
+        rounding = _ROUNDING[first.linear.dtype]
 
         def reduce(output: Output) -> Tensor:
             volumes = output.op.measure.volumes
-            centres = _power_sums(output, _FOUR, True, volumes=volumes).detach()[..., :1]
+            if output.branch is not torch.abs:
+                # The values are cached, so they must first be taken with their gradient.
+                output = Output(output.paths, output.op, output.values)
+            with torch.no_grad():
+                centres = _power_sums(output, (1,), True, volumes=volumes)
             about = _power_sums(output, _FOUR, True, volumes=volumes, centres=centres[..., 0])
             return torch.cat([centres, about], dim=-1)
 
@@ -138,22 +143,23 @@ class NormalizedMoments(Readout):
         # The centres are constants, so `shift`, which is zero, carries the mean's gradient.
         centre = table.detach()[..., 0]
         shift, variance, third, fourth = table[..., 1:].unbind(dim=-1)
-        with torch.no_grad():
-            square = variance + centre**2
-            noise = floor.level**2 * square[:, :1]
-            # Whatever the nonlinearity, U is no more exact than its own size allows.
-            noise = torch.maximum(noise, _ROUNDING[first.linear.dtype] ** 2 * square)
-            varies = variance > noise
-            is_skewed = third**2 > noise * variance**2
-        spread = variance.where(varies, 1.0)
-        skew = (third - 3 * shift * variance.detach()) * spread**-1.5 * varies
-        skew = skew - skew.detach() * ~is_skewed  # exactly zero if symmetric, with its gradient
-        kurtosis = (fourth - 4 * shift * third.detach()) / spread**2 * varies - 3
+        constant, constant_third = variance.detach(), third.detach()
+        centre_square = centre * centre
+        square = constant + centre_square
+        # Whatever the nonlinearity, U is no more exact than its own size allows.
+        noise = torch.maximum(floor.level**2 * square[:, :1], rounding**2 * square)
+        varies = constant > noise
+        inverse = variance.where(varies, torch.inf).rsqrt()
+        precision = inverse * inverse
+        skew = torch.addcmul(third, shift, constant, value=-3) * (precision * inverse)
+        is_symmetric = constant_third.square() <= noise * constant.square()
+        skew = skew - skew.detach().where(is_symmetric, 0.0)  # exactly zero, with its gradient
+        kurtosis = torch.addcmul(fourth, shift, constant_third, value=-4) * precision.square() - 3
         if self.sample_skew:
             n = first.op.measure.offsets.diff()[:, None, None].double()
             skew = skew * torch.where(n > 2, (n * (n - 1)).sqrt() / (n - 2), 1.0)
-        mean = centre * (centre**2 > noise) + (shift - shift.detach())
-        return torch.stack([mean, variance * varies, skew, kurtosis], dim=-1)
+        mean = centre.where(centre_square > noise, 0.0) + (shift - shift.detach())
+        return torch.stack([mean, variance.where(varies, 0.0), skew, kurtosis], dim=-1)
 
     def statistic_names(self) -> Sequence[str]:
         return ["mean", "variance", "skew", "kurtosis"]

@@ -41,8 +41,8 @@ def windowed_scattering(mesh):
     return ms.Scattering(wavelets, bands=range(1, 8), readout=Windowed(points))
 
 
-def features_of(images, domain, scattering, rotations, seed, device):
-    op, rng = domain.laplacian(dtype="float32", device=device), np.random.default_rng(seed)
+def features_of(images, domain, op, scattering, rotations, seed=None):
+    rng = np.random.default_rng(seed)
     table = np.empty((len(images), len(scattering.feature_names())), np.float32)
     for start in range(0, len(images), CHUNK):
         signals = ms.datasets.project_images(
@@ -84,13 +84,12 @@ def train_perceptron(features, labels, seed, device):
 def ten_classes(study, digits, training, tests):
     """Accuracies ``(tests, runs)`` of the same classifiers on upright or rotated test digits."""
     args, sphere, scattering = study.args, ms.Sphere(NSIDE), invariant_scattering()
+    op = sphere.laplacian(dtype="float32", device=args.device)
 
     def features(images, pose, stream):
         study.note(f"features of {len(images):,} {'rotated' if pose == 'r' else 'upright'} digits")
         rotations, seed = "random" if pose == "r" else None, [args.seed, stream]
-        return torch.from_numpy(
-            features_of(images, sphere, scattering, rotations, seed, args.device)
-        )
+        return torch.from_numpy(features_of(images, sphere, op, scattering, rotations, seed))
 
     train = features(digits.train_images, training, 0)
     held_out = [features(digits.test_images, pose, 1) for pose in tests]
@@ -118,9 +117,11 @@ def published_set_up(study, digits):
 
     args, mesh = study.args, ms.datasets.icosphere(3)
     scattering, rotation = windowed_scattering(mesh), Rotation.random(None, args.seed)
+    # All 642 eigenpairs, as published, so nothing is lost.
+    op = mesh.laplacian(dtype="float32", device=args.device).truncated(mesh.n_points)
     study.note("windowed features on the icosphere")
     (train, train_labels), (test, test_labels) = (
-        (features_of(x[y != 6], mesh, scattering, rotation, None, args.device), y[y != 6])
+        (features_of(x[y != 6], mesh, op, scattering, rotation), y[y != 6])
         for x, y in (digits[:2], digits[2:])
     )
     # Dropping a thousandth of the variance keeps the distances, at a fraction of the cost.

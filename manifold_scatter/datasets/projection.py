@@ -31,7 +31,7 @@ def project_images(
     The recipe is that of Cohen et al.'s Spherical CNNs. The point ``(x, y, z)`` looks at
     ``2.001 (x, y) / (1.001 − z)`` on a plane where the image is centred and three units across, so
     the image lies about the south pole and reads correctly from outside. It is sampled bilinearly,
-    and is zero beyond its edges. One image ``(H, W)`` gives ``(n, 1)``.
+    and is zero beyond its edges. One image ``(H, W)`` gives ``(n, 1)``. No gradient is kept.
 
     Parameters
     ----------

@@ -1,7 +1,8 @@
 """Operators that a fast transform diagonalises, and what read-outs may ask of them."""
 
 from abc import abstractmethod
-from typing import Protocol, runtime_checkable
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -89,9 +90,8 @@ class HarmonicOperator(Operator):
         widths = widths or [columns.shape[1]] * len(excess)
         columns = self._zero_masked(columns[:, : max(widths)])
         wanted = [f for f, width in enumerate(widths) if width]
-        bands = [columns[:, :0]] * len(widths)
         if not wanted:
-            return bands
+            return [columns] * len(widths)
         reach = max(reaches[f] for f in wanted)
         coefficients = self.analyse(columns, reach)
 
@@ -103,10 +103,14 @@ class HarmonicOperator(Operator):
             for f in wanted:
                 _add(PackedBands(together, widths)[f], limits[f], columns)
             return PackedBands(self._zero_masked(together), widths)
-        for f in wanted:
-            band = self.synthesise(weighted(f, reaches[f]))
-            bands[f] = self._zero_masked(_add(band, limits[f], columns))
-        return bands
+
+        def band(f: int) -> Tensor:
+            if not widths[f]:
+                return columns[:, :0]
+            values = self.synthesise(weighted(f, reaches[f]))
+            return self._zero_masked(_add(values, limits[f], columns))
+
+        return _LazyBands(band, len(widths))
 
     def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
         excess, limits, reaches = self._plan(response, bands)
@@ -137,6 +141,20 @@ class HarmonicOperator(Operator):
     def _zero_masked(self, columns: Tensor) -> Tensor:
         masked = self.measure.masked
         return columns if masked is None else columns.masked_fill(masked[:, None], 0)
+
+
+class _LazyBands(Sequence[Tensor]):
+    """Bands made when they are read, so that the cascade uses each while it is in the cache."""
+
+    def __init__(self, make: Callable[[int], Tensor], count: int) -> None:
+        self._make, self._places = make, range(count)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __getitem__(self, band: Any) -> Any:
+        place = self._places[band]
+        return list(map(self._make, place)) if isinstance(place, range) else self._make(place)
 
 
 def _add(band: Tensor, gain: Tensor, columns: Tensor) -> Tensor:

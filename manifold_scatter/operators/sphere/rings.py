@@ -107,4 +107,5 @@ def natural_modes(degree: int) -> tuple[np.ndarray, np.ndarray]:
 def natural_places(degree: int) -> np.ndarray:
     """Where each of those modes is among the stored coefficients, ``(rows, 2)`` flattened."""
     degrees, orders = natural_modes(degree)
-    return 2 * (order_starts(degree)[abs(orders)] + degrees - abs(orders)) + (orders < 0)
+    rows = order_starts(degree).take(np.abs(orders)) + degrees - np.abs(orders)
+    return 2 * rows + (orders < 0)

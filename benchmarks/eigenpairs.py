@@ -8,7 +8,7 @@ import warnings
 
 import lapy
 from harness import Table, median_time
-from surfaces import eigsh_values, surface
+from mesh_inputs import eigsh_values, surface
 
 import manifold_scatter as ms
 

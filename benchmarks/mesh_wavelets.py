@@ -12,8 +12,8 @@ import scipy.fft
 import scipy.sparse
 import scipy.sparse.linalg
 from harness import Table, median_time
+from mesh_inputs import peer_matrices, surface
 from pygsp.filters.approximations import cheby_op
-from surfaces import peer_matrices, surface
 
 import manifold_scatter as ms
 

@@ -7,7 +7,7 @@ import argparse
 
 import numpy as np
 from harness import Table, in_fresh_process, median_time
-from surfaces import eigsh_values, surface
+from mesh_inputs import eigsh_values, surface
 
 import manifold_scatter as ms
 

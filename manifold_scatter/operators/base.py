@@ -105,6 +105,9 @@ class Operator(ABC):
         """Exactly the lowest ``k`` eigenpairs, every copy of a repeated eigenvalue included."""
         self._check_mode_count(k)
         values, vectors, residuals = self.eigenpairs(int(k), method)
+        limits, last = torch.finfo(self.dtype), float(values[-1])
+        if last and not limits.tiny < last < limits.max:
+            raise InputError(f"the eigenvalue {last:.3g} does not fit {self.dtype}; use float64")
         parts = values, self.measure.blank_masked(vectors), residuals
         if self.returns_tensors:
             return Spectrum(*(part.to(self.device, self.dtype) for part in parts))

@@ -64,11 +64,11 @@ def polynomial(matrix: Semidefinite, cut: float) -> Chebyshev:
     upper = 1.02 * matrix.upper_bound  # leaves room for a cut above the whole spectrum
     scale, offset = -2 / (upper - cut), (upper + cut) / (upper - cut)
     degree = int(np.clip(math.acosh(_LARGEST_GAIN) / math.acosh(offset), 1, _MAX_DEGREE))
-    product = SparseProduct(matrix.matrix, np.float64)
+    product = SparseProduct(matrix.matrix)
     return Chebyshev(product, scale, offset, degree, matrix.n, np.float64)
 
 
 def reversal(matrix: Semidefinite) -> Chebyshev:
     """``2 − A / upper_bound``, which needs no cut."""
-    product = SparseProduct(matrix.matrix, np.float64)
+    product = SparseProduct(matrix.matrix)
     return Chebyshev(product, -1 / matrix.upper_bound, 2, 1, matrix.n, np.float64)

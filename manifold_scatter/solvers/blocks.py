@@ -69,12 +69,12 @@ def blend(out: Block, a: float, x: Block, b: float = 0, y: Block = None, add: bo
 
 
 class SparseProduct:
-    """Multiplication by a sparse matrix, as a :class:`BlockMap`."""
+    """Multiplication by a float64 sparse matrix, as a :class:`BlockMap`."""
 
     spare_rows = 0
 
-    def __init__(self, matrix: scipy.sparse.csr_array, dtype: Any) -> None:
-        self._arrays = matrix.indptr, matrix.indices, matrix.data.astype(dtype, copy=False)[None]
+    def __init__(self, matrix: scipy.sparse.csr_array) -> None:
+        self._arrays = matrix.indptr, matrix.indices, matrix.data[None]
 
     def __call__(self, source: np.ndarray, out: np.ndarray) -> None:
         _sparse_product(*self._arrays, source, out)

@@ -1,7 +1,6 @@
 """A sparse positive semidefinite matrix, and what the solvers learn about it."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import scipy.sparse
@@ -116,20 +115,17 @@ class Semidefinite:
         """The matrix on its device, for the solvers written in torch."""
         return DeviceMatrix(self.matrix, self._positive, self.device)
 
-    def product(self, dtype: Any) -> BlockMap:
-        """``A`` on NumPy blocks of ``dtype``, or off the host on float64 tensors."""
-        return SparseProduct(self.matrix, dtype) if self.on_host else self.portable.product()
+    def product(self) -> BlockMap:
+        """``A`` on float64 blocks: NumPy arrays on the host, and tensors elsewhere."""
+        return SparseProduct(self.matrix) if self.on_host else self.portable.product()
 
-    def resolvent(self, shift: float, dtype: Any, accuracy: float = 1e-13) -> BlockMap:
-        """``(A − shift·I)⁻¹``, to a relative residual of ``accuracy`` if it has to iterate.
-
-        Factors work in ``dtype`` and in elimination order, and iterations in float64.
-        """
+    def resolvent(self, shift: float, accuracy: float = 1e-13) -> BlockMap:
+        """``(A − shift·I)⁻¹``: by factors in elimination order, or iterated to ``accuracy``."""
         if not self.on_host:
             return self.portable.resolvent(shift, accuracy, self.is_manifold)
         if self.elimination is None:
             return IterativeResolvent(self.matrix, shift, accuracy)
-        return FactoredResolvent(self.elimination, shift, dtype)
+        return FactoredResolvent(self.elimination, shift, np.float64)
 
     def count_below(self, threshold: float, slack: float) -> int:
         """How many eigenvalues lie below ``threshold``, which may be moved by up to ``slack``."""

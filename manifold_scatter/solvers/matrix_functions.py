@@ -98,7 +98,7 @@ class _Expanded:
     def __init__(self, matrix: Semidefinite) -> None:
         self._matrix, self._planner = matrix, Planner(matrix)
         self._plans: OrderedDict[tuple[bytes, float], Plan | None] = OrderedDict()
-        self._maps: OrderedDict[tuple[float, Any, float], BlockMap] = OrderedDict()
+        self._maps: OrderedDict[tuple[float, float], BlockMap] = OrderedDict()
         self._lock = threading.Lock()
 
     def apply(
@@ -112,16 +112,16 @@ class _Expanded:
         (n, full), is_stack = columns.shape, widths is None
         widths = widths or [full] * len(weights)
         columns = columns[:, : max(widths)]
-        still = None if at_zero is None else self._null_part(columns)
-        moving = columns if still is None else columns - still
-        flat = ApplyFilter.apply(moving, weights, planned, widths, False)
+        if at_zero is None:
+            flat = ApplyFilter.apply(columns, weights, planned, widths, False)
+            return flat.view(-1, n, full) if is_stack else split_bands(flat, n, widths)
+        still = self._null_part(columns)
+        flat = ApplyFilter.apply(columns - still, weights, planned, widths, False)
         bands = split_bands(flat, n, widths)
-        if at_zero is None or still is None:
-            return flat.view(-1, n, full) if is_stack else bands
         for f, gain in enumerate(at_zero):
             if gain != 0 or gain.requires_grad:
                 bands[f] = torch.addcmul(bands[f], gain.to(still), still[:, : widths[f]])
-        return bands
+        return [band.to(columns.dtype) for band in bands]
 
     def apply_sum(self, bands: Tensor, response: Response, tolerance: float) -> Tensor:
         prepared = self._prepare(response, None, tolerance, bands.dtype)
@@ -133,7 +133,7 @@ class _Expanded:
             return ApplyFilter.apply(bands.reshape(-1), weights, planned, widths, True)
         still = torch.stack([self._null_part(band) for band in bands])
         moved = ApplyFilter.apply((bands - still).reshape(-1), weights, planned, widths, True)
-        return moved + torch.tensordot(at_zero.to(still), still, dims=1)
+        return (moved + torch.tensordot(at_zero.to(still), still, dims=1)).to(bands.dtype)
 
     @cached_property
     def _exact(self) -> _Exact:
@@ -146,12 +146,12 @@ class _Expanded:
             ) from None
 
     def _null_part(self, columns: Tensor) -> Tensor:
-        """The projection on the null space, summed in float64."""
+        """The projection on the null space, in float64: an expansion may magnify what it leaves."""
         null, labels = self._null_space
         if self._matrix.n_components == 1:
-            return (null @ (null.T @ columns.double())).to(columns.dtype)
+            return null @ (null.T @ columns.double())
         sums = null.new_zeros(self._matrix.n_components, columns.shape[1])
-        return (null * sums.index_add(0, labels, null * columns)[labels]).to(columns.dtype)
+        return null * sums.index_add(0, labels, null * columns)[labels]
 
     @cached_property
     def _null_space(self) -> tuple[Tensor, Tensor]:
@@ -176,7 +176,7 @@ class _Expanded:
         allowed = max(tolerance / 2 * min(peak, 1), 4 * torch.finfo(dtype).eps * peak, 1e-13 * peak)
         with self._lock:
             key = hashlib.sha1(probed.tobytes(), usedforsecurity=False).digest(), allowed
-            factored = {pole for pole, *_ in self._maps if pole != np.inf}
+            factored = {pole for pole, _ in self._maps if pole != np.inf}
             plan = _remember(
                 self._plans,
                 key,
@@ -185,7 +185,7 @@ class _Expanded:
             )
             if plan is None:
                 return None
-            planned = self._planned_filter(plan, tolerance, dtype)
+            planned = self._planned_filter(plan, tolerance)
         weights = torch.zeros(len(everything), len(plan.expansion.poles) + 1, dtype=torch.float64)
         weights[rows] = torch.from_numpy(plan.expansion.weights)
         if everything.requires_grad:
@@ -195,37 +195,30 @@ class _Expanded:
             weights = weights + (live - live.detach()) @ (basis.T / basis.square().sum(dim=1))
         return planned, weights, everything[:, 0] if plan.low > 0 else None
 
-    def _planned_filter(
-        self, plan: Plan, tolerance: float, dtype: torch.dtype
-    ) -> PlannedFilter | DeviceFilter:
+    def _planned_filter(self, plan: Plan, tolerance: float) -> PlannedFilter | DeviceFilter:
         matrix, expansion = self._matrix, plan.expansion
         is_rational = bool(np.isfinite(expansion.poles).any())
         elimination = matrix.elimination if is_rational and matrix.on_host else None
-        iterates = is_rational and elimination is None
-        # What each step may get wrong. The estimate of growth is about ten times what is seen.
-        slack = 2 * tolerance / max(expansion.rounding_growth, 1)
-        is_single = dtype == torch.float32 and slack > torch.finfo(dtype).eps
-        working = np.float32 if is_single and matrix.on_host and not iterates else np.float64
-        accuracy = 10 ** math.floor(math.log10(slack / 4)) if iterates else 0
+        # An iterative solve's residual grows through the recurrence as a rounding error does.
+        slack = tolerance / 2 / max(expansion.rounding_growth, 1)
+        accuracy = 10 ** math.floor(math.log10(slack)) if is_rational and not elimination else 0
 
         def map_for(pole: float) -> BlockMap:
             if pole == np.inf:
-                return matrix.product(working)
+                return matrix.product()
             if elimination and available_memory() < 32 * elimination.n_values:
                 self._maps.clear()
-            return matrix.resolvent(pole, working, accuracy)
+            return matrix.resolvent(pole, accuracy)
 
         maps = {
-            pole: _remember(
-                self._maps, (pole, working, accuracy), _KEPT_FACTORS, partial(map_for, pole)
-            )
+            pole: _remember(self._maps, (pole, accuracy), _KEPT_FACTORS, partial(map_for, pole))
             for pole in np.unique(expansion.poles).tolist()
         }
         recurrence = Recurrence([maps[pole] for pole in expansion.poles], expansion.steps)
         if not matrix.on_host:
             return DeviceFilter(recurrence, matrix.n)
         order = elimination.order if elimination else np.arange(matrix.n, dtype=np.int32)
-        return PlannedFilter(recurrence, order, working)
+        return PlannedFilter(recurrence, order)
 
 
 def _remember(cache: OrderedDict[Any, Any], key: Any, size: int, make: Callable[[], Any]) -> Any:

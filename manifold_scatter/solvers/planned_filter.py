@@ -18,11 +18,12 @@ from .recurrence import Recurrence
 class PlannedFilter:
     """The filters ``Σ_k weights[f, k] φ_k(A)``, on ``(n, B)`` CPU tensors, 16 columns at a time.
 
-    The recurrence works in ``dtype``, on rows in the given ``order``.
+    The recurrence works on rows in the given ``order``, and in float64 whatever the signal's
+    dtype: it can magnify rounding errors a million times.
     """
 
-    def __init__(self, recurrence: Recurrence, order: np.ndarray, dtype: Any) -> None:
-        self._recurrence, self._order, self._dtype = recurrence, order, dtype
+    def __init__(self, recurrence: Recurrence, order: np.ndarray) -> None:
+        self._recurrence, self._order = recurrence, order
         self._position = np.empty_like(order)
         self._position[order] = np.arange(len(order))
 
@@ -71,7 +72,7 @@ class PlannedFilter:
     def _gather(self, arrays: Sequence[np.ndarray], first: int) -> np.ndarray:
         counts = [min(array.shape[1] - first, LANES) for array in arrays]
         blocks = aligned_empty(
-            (len(arrays), len(self._order), _padded_width(max(counts))), self._dtype
+            (len(arrays), len(self._order), _padded_width(max(counts))), np.float64
         )
         for block, array, count in zip(blocks, arrays, counts, strict=True):
             block[:, count:] = 0

@@ -54,7 +54,7 @@ class Planner:
                 if (
                     expansion
                     and expansion.error(points, values) <= allowed
-                    and expansion.rounding_growth * np.finfo(float).eps <= 4 * allowed
+                    and expansion.rounding_growth * np.finfo(float).eps <= allowed / 4
                 ):
                     return Plan(expansion, low, min(high, upper))
         return None
@@ -91,7 +91,9 @@ class Planner:
         aim = 0.8 * allowed
         if not leaves_low.any() or (left - low) * _CHEAP_DEGREE**2 > high:
             yield fit_polynomial(gains, low, high, aim, _CHEAP_DEGREE)
-        if self._matrix.elimination is None:
+        matrix = self._matrix
+        has_quick_solves = matrix.elimination if matrix.on_host else matrix.is_manifold
+        if not has_quick_solves:
             yield fit_polynomial(gains, low, high, aim, _MAX_DEGREE)
         if low > 0 and _is_rough(gains, 0, 1e-3 * low, allowed):
             left = min(left, low)

@@ -50,7 +50,7 @@ class IterativeResolvent:
 
     def __init__(self, matrix: scipy.sparse.csr_array, shift: float, accuracy: float) -> None:
         shifted = matrix - shift * scipy.sparse.eye_array(matrix.shape[0], format="csr")
-        product = SparseProduct(shifted, np.float64)
+        product = SparseProduct(shifted)
 
         def multiply_by(block: torch.Tensor) -> torch.Tensor:
             image = aligned_empty(block.shape, np.float64)

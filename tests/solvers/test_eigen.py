@@ -138,3 +138,10 @@ def test_a_spectrum_that_cannot_fit_is_refused():
     stiffness, _ = matrices.path(400_000)
     with pytest.raises(ms.InputError, match="not enough memory"):
         SparseOperator(stiffness, np.ones(400_000)).spectrum(400_000)
+
+
+@pytest.mark.parametrize("unit", [1e-50, 1e50])
+def test_eigenvalues_outside_float32_are_refused(surface, unit):
+    stiffness, mass, _ = surface
+    with pytest.raises(ms.InputError, match="use float64"):
+        SparseOperator(stiffness, mass * unit, dimension=2, dtype="float32").spectrum(2)

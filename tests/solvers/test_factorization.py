@@ -48,7 +48,7 @@ def test_any_graph_is_solved_and_counted(n, degree, width, threads, data):
     dense, block = stiffness.toarray()[np.ix_(order, order)], rng.standard_normal((n, width))
     for shift in (-0.1, matrix.upper_bound + 0.1):
         expected = np.linalg.solve(dense - shift * np.eye(n), block)
-        assert_allclose(solve(matrix.resolvent(shift, np.float64), block), expected, atol=1e-10)
+        assert_allclose(solve(matrix.resolvent(shift), block), expected, atol=1e-10)
     threshold = np.pi * data.draw(st.floats(0.01, 3))
     values = np.linalg.eigvalsh(dense)
     assert matrix.count_below(threshold, 1e-9) == (values < threshold).sum()

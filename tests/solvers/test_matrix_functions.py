@@ -174,3 +174,20 @@ def test_data_loader_workers_can_filter_after_their_parent(pencil):
         collate_fn=lambda xs: op.diffuse(xs[0], 1e-2),
     )
     assert_allclose(next(iter(loader)), expected, atol=1e-9)
+
+
+def test_float32_on_a_fan_whose_rounding_errors_all_point_one_way():
+    n = 2000
+    angles, rim = 2 * np.pi * np.arange(n) / n, np.arange(n)
+    vertices = np.vstack([np.column_stack([np.cos(angles), np.sin(angles), 0 * rim]), [0, 0, 0]])
+    mesh = ms.Mesh(vertices, np.column_stack([np.full(n, n), rim, np.roll(rim, 1)]))
+    assert_allclose(ms.Wavelets()(mesh.laplacian(), np.ones(n + 1, np.float32))[-1], 1, atol=1e-4)
+    single, double = (mesh.laplacian(dtype=t).spectrum(9).values for t in ("float32", "float64"))
+    assert_allclose(single, double, atol=1e-5 * double[-1])
+
+
+@pytest.mark.parametrize("kind", ["spatial", "spectral"])
+def test_float32_with_times_ten_decades_apart(pencil, reference, kind):
+    x, times = hard_signals(reference), [1e-6, 1, 1e4]
+    bands = ms.Wavelets(times, kind)(SparseOperator(*pencil, dimension=2), x.astype(np.float32))
+    assert worst_error(reference, bands, x, reference.bank(times, kind)) < 1e-4

@@ -63,14 +63,24 @@ def neighborhoods(
 
 def estimate_dimension(points: np.ndarray, k: int) -> float:
     """The dimension at the scale of ``k`` neighbours (Levina and Bickel 2004), as a median."""
-    rows = np.random.default_rng(0).permutation(len(points))[:_DIMENSION_SAMPLE]
-    distances, _ = nearest(points, k, rows)
+    distances, _ = nearest(points, k, _sample(points))
     # The nearest quarter is left out: it shows noise and repeated measurements, not the manifold.
     ranks = np.arange(k // 4, k)
     expected = np.cumsum(1 / ranks[::-1]).mean()  # of d · log(r_k / r_rank)
     with np.errstate(divide="ignore", invalid="ignore"):
         observed = np.log(distances[:, -1:] / distances[:, ranks - 1]).mean(axis=1)
         return float(expected / np.median(observed))
+
+
+def estimate_thickness(points: np.ndarray, k: int) -> float:
+    """The least spread of ``k`` neighbours over their largest, as a median."""
+    around = points[nearest(points, k, _sample(points))[1]]
+    spreads = np.linalg.svd(around - around.mean(axis=1, keepdims=True), compute_uv=False)
+    return float(np.median(spreads[:, -1] / spreads[:, 0]))
+
+
+def _sample(points: np.ndarray) -> np.ndarray:
+    return np.random.default_rng(0).permutation(len(points))[:_DIMENSION_SAMPLE]
 
 
 def laplacian_of(weights: scipy.sparse.csr_array) -> scipy.sparse.csr_array:

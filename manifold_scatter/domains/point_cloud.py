@@ -19,7 +19,7 @@ from .arrays import (
     usable_signals,
 )
 from .kernel_laplacian import kernel_matrices
-from .neighbors import estimate_dimension, linked, nearest
+from .neighbors import estimate_dimension, estimate_thickness, linked, nearest
 from .outliers import without_strays
 from .repairs import Repairs, counted, naming
 from .topology import distinct_rows, lowest_connected
@@ -34,6 +34,11 @@ MAX_DIMENSION = 32
 _SURFACE_NEIGHBORS = 30
 # Points are copies of each other if they are this close, relative to the last neighbour.
 _ROUNDING = 1e-5
+# Repeated scans leave most points this close to another. By chance 1% are, and 45% along lines.
+_REPEAT, _MOST_POINTS, _FEW_POINTS = 0.02, 0.6, 0.03
+_JOINING_ROUNDS = 6
+# Solids of a few hundred points measure over 0.6, and noise of twice the spacing 0.45.
+_SOLID_THICKNESS = 0.55
 
 
 @dataclass
@@ -194,11 +199,11 @@ class PointCloud:
         distances, indices = nearest(points[used], k)
         if not distances[:, -1].max() > 1 / MAX_COORDINATE:
             raise InputError("the points all but coincide; rescale them")
-        # On a curve, neighbours come this close by chance.
-        copy_of = linked(
-            distances, indices, _ROUNDING ** (2 / min(dimension, 2)) * distances[:, -1]
-        )
-        if (copy_of != np.arange(len(used))).any():
+        is_rescanned = dimension > 1 and _share_repeated(distances) > _MOST_POINTS
+        for _ in range(_JOINING_ROUNDS):
+            copy_of = _near_copies(distances, indices, dimension, is_rescanned)
+            if (copy_of == np.arange(len(used))).all():
+                break
             target = np.arange(n)
             target[used] = used[copy_of]
             joined, used = target[joined], np.unique(used[copy_of])
@@ -228,12 +233,36 @@ class PointCloud:
         )  # fmt: skip
 
 
+def _near_copies(
+    distances: np.ndarray, indices: np.ndarray, dimension: int, is_rescanned: bool
+) -> np.ndarray:
+    """For each point, the first one that differs from it only by rounding or remeasuring."""
+    # A clump of copies, as at the pole of a grid of angles, may fill a whole neighbourhood.
+    reach = np.maximum(distances[:, -1], np.median(distances[:, -1]))
+    # On a curve, neighbours come this close by chance.
+    copy_of = linked(distances, indices, _ROUNDING ** (2 / min(dimension, 2)) * reach)
+    is_settled = (copy_of == np.arange(len(reach))).all()
+    if is_settled and is_rescanned and _share_repeated(distances) > _FEW_POINTS:
+        return linked(distances, indices, _repeat_radius(distances))
+    return copy_of
+
+
+def _repeat_radius(distances: np.ndarray) -> np.ndarray:
+    return _REPEAT * distances[:, :_SURFACE_NEIGHBORS][:, -1]
+
+
+def _share_repeated(distances: np.ndarray) -> float:
+    return float((distances[:, 0] < _repeat_radius(distances)).mean())
+
+
 def _choose(points: np.ndarray, kind: str, dimension: int | None) -> tuple[str, int]:
     """The kind of Laplacian, and the manifold's dimension."""
     n, n_coordinates = points.shape
 
+    near, far = (min(k, max(n // 4, MIN_POINTS - 1)) for k in (32, 256))
+
     def estimate(k: int) -> int:
-        found = np.nan_to_num(estimate_dimension(points, min(k, max(n // 4, MIN_POINTS - 1))))
+        found = np.nan_to_num(estimate_dimension(points, k))
         return round(float(np.clip(found, 1, min(n_coordinates, MAX_DIMENSION))))
 
     if kind == "surface":
@@ -243,10 +272,12 @@ def _choose(points: np.ndarray, kind: str, dimension: int | None) -> tuple[str, 
             )
         dimension = 2
     if dimension is None:
-        dimension = estimate(32)
+        dimension = estimate(near)
         # Up close, scan lines look like curves and noise like a solid; so look from further off.
-        if kind == "auto" and n_coordinates <= 3 and dimension != 2 and estimate(256) != dimension:
-            dimension = 2
+        if kind == "auto" and n_coordinates <= 3 and dimension != 2 and estimate(far) != dimension:
+            # A small solid grows like a surface too, because of its boundary, but it is not thin.
+            is_solid = dimension == 3 and estimate_thickness(points, far) > _SOLID_THICKNESS
+            dimension = 3 if is_solid else 2
     if kind == "auto":
         kind = "surface" if dimension == 2 and n_coordinates <= 3 else "kernel"
     return kind, dimension

@@ -132,6 +132,33 @@ def test_curves_and_solids_are_not_taken_for_surfaces(rng):
     assert ms.PointCloud(rng.random((1500, 3))).describe()["dimension"] == 3
 
 
+@pytest.mark.parametrize("sides", [(15, 15, 15), (8, 10, 14)])
+def test_a_small_block_of_voxels_is_a_solid(sides):
+    assert ms.PointCloud(np.argwhere(np.ones(sides))).laplacian().dimension == 3
+
+
+def test_heavy_noise_does_not_make_a_solid(rng):
+    points = on_sphere(4000, rng) * (1 + 0.1 * rng.standard_normal((4000, 1)))
+    assert ms.PointCloud(points).laplacian().dimension == 2
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_copies_may_outnumber_the_neighbours(dtype):
+    """A grid of angles puts 160 points within rounding of each pole."""
+    down, around = np.meshgrid(*(np.linspace(0, end, n, dtype=dtype) for end, n in
+                                 [(np.pi, 40), (2 * np.pi, 160)]))  # fmt: skip
+    points = np.stack([np.sin(down) * np.cos(around), np.sin(down) * np.sin(around), np.cos(down)])
+    assert_allclose(spectrum(points.reshape(3, -1).T), SPHERE, rtol=0.02)
+
+
+@pytest.mark.parametrize(("scans", "jitter"), [(2, 1e-6), (2, 1e-4), (2, 1e-3), (6, 1e-3)])
+def test_repeated_scans_count_once(scans, jitter, rng):
+    points = np.tile(on_sphere(2000, rng), (scans, 1))
+    assert_allclose(
+        spectrum(points + jitter * rng.standard_normal(points.shape)), SPHERE, rtol=0.015
+    )
+
+
 def test_components_and_masks(rng):
     ball = on_sphere(400, rng)
     cloud = ms.PointCloud(np.vstack([ball, ball + 9]), {"x": np.arange(800)})

@@ -14,6 +14,7 @@ from .printing import one_line
 if TYPE_CHECKING:
     from ..operators.base import Operator
 
+READING_OPTIONS = ("decimal", "header", "coordinates", "weight", "symmetrize", "ordering")
 # The Laplacians' arguments, and the options that set them.
 _OPERATOR_OPTIONS = {
     "kind": "--laplacian",
@@ -32,9 +33,8 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 
 
 def read_domain(options: Namespace) -> Any:
-    reading = given(options, "decimal", "header", "weight", "symmetrize", "ordering")
     with task(f"Reading {options.file.name}"):
-        domain = load(options.file, options.domain, **reading)
+        domain = load(options.file, options.domain, **given(options, *READING_OPTIONS))
     if is_mollweide(getattr(options, "view", None)) and not hasattr(domain, "nside"):
         raise InputError(f"{options.file}: --view mollweide is for HEALPix maps")
     return domain

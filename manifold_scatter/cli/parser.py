@@ -113,6 +113,7 @@ def _add_reading(parser: argparse.ArgumentParser) -> None:
         action=argparse.BooleanOptionalAction,
         help="whether an edge list begins with a header",
     )
+    add("--coordinates", type=_count, metavar="N", help="how many leading columns place a point")
     add("--weight", metavar="COLUMN", help="the edges' weights, by name or by number from 1")
     add("--unweighted", dest="weight", action="store_const", const=False, help="ignore weights")
     add("--symmetrize", choices=("max", "mean", "sum"), help="how to make a graph undirected")

@@ -11,44 +11,34 @@ from ..domains.topology import distinct_rows
 from .formats import pcd, point_table
 from .formats.contents import Contents, checked_size, reading
 from .meshes import read_contents
-from .npy import read_npy
+from .packed import plain_suffix
 
-_TABLE_SUFFIXES = (
-    ".xyz",
-    ".xyzn",
-    ".xyzrgb",
-    ".pts",
-    ".asc",
-    ".csv",
-    ".tsv",
-    ".txt",
-    ".tab",
-    ".dat",
-)
+_TABLE_SUFFIXES = (*point_table.SPATIAL_SUFFIXES, ".csv", ".tsv", ".txt", ".tab", ".dat")
 CLOUD_SUFFIXES = (".ply", ".pcd", ".npy", *_TABLE_SUFFIXES)
 
 
-def load_point_cloud(path: str | os.PathLike[str], *, decimal: str | None = None) -> PointCloud:
+def load_point_cloud(
+    path: str | os.PathLike[str], *, decimal: str | None = None, coordinates: int | None = None
+) -> PointCloud:
     """Read a PLY, XYZ, PCD, CSV or NPY cloud, or the vertices of any mesh file.
 
     Points keep the file's order, and their other properties become ``cloud.signals``. In a table,
-    the columns named x, y and z are the coordinates; without such names, the first three of an XYZ
-    file are, and all of a CSV file. ``decimal`` is ``"."`` or ``","``, for a table that leaves
-    it open.
+    the columns named x, y and z are the coordinates. For a table or an array that leaves it open,
+    ``coordinates`` says how many of the leading columns are, and ``decimal`` is ``"."`` or ``","``.
     """
     with reading(path) as file:
-        return cloud_from(read_points(file, decimal), os.fspath(path))
+        return cloud_from(read_points(file, decimal, coordinates), os.fspath(path))
 
 
-def read_points(path: Path, decimal: str | None) -> Contents:
+def read_points(path: Path, decimal: str | None, coordinates: int | None) -> Contents:
     """What a file in a cloud or a mesh format holds."""
     suffix = path.suffix.lower()
-    if suffix == ".pcd":
-        return pcd.read(path)
-    if suffix not in (".npy", *_TABLE_SUFFIXES):
-        return read_contents(path)
-    checked_size(path)
-    return Contents(read_npy(path)) if suffix == ".npy" else point_table.read(path, decimal)
+    if suffix == ".npy":
+        return point_table.read_array(path, coordinates)
+    if plain_suffix(path) in _TABLE_SUFFIXES:
+        checked_size(path)
+        return point_table.read(path, decimal, coordinates)
+    return pcd.read(path) if suffix == ".pcd" else read_contents(path)
 
 
 def cloud_from(contents: Contents, source: str) -> PointCloud:

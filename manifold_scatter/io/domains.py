@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..errors import InputError
+from .packed import plain_suffix
 from .tables import Table, read_table
 
 KINDS = ("mesh", "cloud", "graph", "sphere")
@@ -52,27 +53,41 @@ def _kind_of(path: str | os.PathLike[str], options: dict[str, Any]) -> str:
     # Each family of readers is imported only once the cheaper ones are ruled out.
     from .graphs import GRAPH_SUFFIXES
 
-    name = Path(path).name.lower()
-    if name.endswith(GRAPH_SUFFIXES):
+    name, suffix = Path(path).name.lower(), plain_suffix(path)
+    if suffix in GRAPH_SUFFIXES:
         return "graph"
-    if name.endswith(_TABLE_SUFFIXES):
-        is_for_graphs = "weight" in options or "symmetrize" in options
-        return "graph" if is_for_graphs else _kind_of_table(path, options)
+    if suffix in (*_TABLE_SUFFIXES, ".npy"):
+        if "weight" in options or "symmetrize" in options:
+            return "graph"
+        if "coordinates" in options:
+            return "cloud"
+        return _kind_of_array(path) if suffix == ".npy" else _kind_of_table(path, options)
     from .clouds import CLOUD_SUFFIXES
     from .meshes import MESH_SUFFIXES
 
     if name.endswith(MESH_SUFFIXES):
         return "shape"
-    if name.endswith(CLOUD_SUFFIXES):
+    if suffix in CLOUD_SUFFIXES:
         return "cloud"
     from .healpix import HEALPIX_SUFFIXES
 
     if name.endswith(HEALPIX_SUFFIXES):
         return "sphere"
+    from .neuro import is_freesurfer_surface
+
+    if is_freesurfer_surface(path):
+        return "mesh"
     raise InputError(
         f"{path}: unknown extension; expected a mesh (OBJ, OFF, PLY, STL, glTF, VTK, GIFTI), a "
         "cloud (XYZ, PCD, NPY, CSV), a graph (CSV, MTX, GraphML) or a HEALPix map (FITS)"
     )
+
+
+def _kind_of_array(path: str | os.PathLike[str]) -> str:
+    from .npy import read_npy
+
+    array = read_npy(path)
+    return "graph" if array.ndim == 2 and np.array_equal(array, array.T) else "cloud"
 
 
 def _kind_of_table(path: str | os.PathLike[str], options: dict[str, Any]) -> str:
@@ -110,10 +125,13 @@ def _reads_as_edges(table: Table, ends: np.ndarray, rest: range) -> bool:
     """Whether two columns of whole numbers cannot well be the coordinates of pixels or voxels."""
     if len(ends) <= _FEW_ROWS or not all(map(table.is_numeric, rest)):
         return True
-    if len(rest) > 1 or (rest and not (table.numbers(rest, missing=True) % 1).any()):
+    if len(rest) > 1 or not np.isin(ends[:, 0], ends[:, 1]).any():
         return False
-    if not np.isin(ends[:, 0], ends[:, 1]).any():
+    cells, ids = ends[:, 0] + 1j * ends[:, 1], np.unique(ends)
+    is_simple = (ends[:, 0] != ends[:, 1]).all() and len(np.unique(cells)) == len(cells)
+    if is_simple and ids[0] in (0, 1) and ids[-1] - ids[0] == len(ids) - 1:
+        return True
+    if rest and not (table.numbers(rest, missing=True) % 1).any():
         return False
     # Most points of a raster have a neighbour in the next row and one in the next column.
-    cells = ends[:, 0] + 1j * ends[:, 1]
     return min(np.isin(cells + step, cells).mean() for step in (1, 1j)) < 0.3

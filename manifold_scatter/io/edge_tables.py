@@ -7,7 +7,7 @@ import numpy as np
 
 from ..errors import InputError, report_repair
 from .edge_list import EdgeList, node_name
-from .table_layout import name_key
+from .table_layout import is_counting, name_key
 from .table_numbers import MISSING, parse_numbers, shorten
 from .tables import Table, read_table
 
@@ -37,6 +37,7 @@ _LENGTHS = ("distance", "dist", "length", "cost")
 EDGE_WORDS = frozenset({*(name for pair in _END_NAMES for name in pair), *_WEIGHTS, *_NOUNS})
 
 _WEIGHT_REMEDY = "name the column of weights, or ignore weights (weight= or --weight, --unweighted)"
+_UNIX_TIME = re.compile(r"[1-9]\d{8,12}(?:\.\d+)?")
 _WHOLE = re.compile(r"-?\d{1,18}")
 
 
@@ -53,7 +54,7 @@ def read_edge_table(
     ends = named_ends(table) or _first_two(table)
     pairs, labels = _number_nodes(table, ends)
     if header is None and table.names and not named_ends(table):
-        if any(table.names[end] in labels for end in ends):
+        if table.names[0] and any(table.names[end] in labels for end in ends):
             return read_edge_table(path, weight, False, decimal)
     elif header is None and not table.names and _may_be_header(table, pairs):
         first = [labels[node] for node in pairs[0]]
@@ -77,8 +78,12 @@ def named_ends(table: Table) -> tuple[int, int] | None:
 
 def is_adjacency(table: Table) -> bool:
     """Whether the table is a square matrix, bare or with the nodes' names on both sides."""
-    if table.names and table.n_columns == table.n_rows + 1 and table.names[1:] == table.text(0):
-        return True
+    if table.names and table.n_columns == table.n_rows + 1:
+        across, down = table.names[1:], table.text(0)
+        # A data frame may name only the columns, and number the rows.
+        is_numbered = not table.names[0] and (is_counting(down) or is_counting(down, 1))
+        if across == down or (is_numbered and table.n_rows > 4 and set(across).isdisjoint(down)):
+            return not named_ends(table) or across == down
     if table.n_columns != table.n_rows or named_ends(table):
         return False
     if not all(map(table.is_numeric, range(table.n_columns))):
@@ -151,6 +156,10 @@ def _weight_column(table: Table, others: list[int]) -> int | None:
             raise InputError(
                 f"{table.path}: without a header, the columns after the second are ambiguous; "
                 + _WEIGHT_REMEDY
+            )
+        if others and all(map(_UNIX_TIME.fullmatch, table.text(others[0]))):
+            raise InputError(
+                f"{table.path}: the third column is ambiguous: times, or weights; {_WEIGHT_REMEDY}"
             )
         return others[0] if others else None
     if (named := table.find(*_WEIGHTS)) in others:

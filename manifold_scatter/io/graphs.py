@@ -1,17 +1,19 @@
 """Graphs from files."""
 
 import os
-from pathlib import Path
 
 import numpy as np
 
 from ..domains.edges import EdgeError, simple_adjacency
 from ..domains.graph import Graph
+from ..domains.repairs import naming
 from ..errors import InputError
 from .edge_list import EdgeList
 from .edge_tables import read_edge_table
 from .graphml import read_graphml
 from .matrix_market import read_matrix_market
+from .npy import read_npy
+from .packed import plain_suffix
 
 GRAPH_SUFFIXES = (".mtx", ".graphml", ".edges", ".edgelist", ".el", ".ncol")
 
@@ -24,7 +26,7 @@ def load_graph(
     header: bool | None = None,
     decimal: str | None = None,
 ) -> Graph:
-    """Read Matrix Market (``.mtx``), GraphML, or a typed table of edges or of an adjacency matrix.
+    """Read Matrix Market, GraphML, a typed table of edges, or an adjacency matrix (table or NPY).
 
     Ids are names, and ``labels`` holds them as text. An edge list's nodes are sorted if all are
     whole numbers, and otherwise come in order of first appearance. Other formats keep their order.
@@ -39,7 +41,13 @@ def load_graph(
     header, decimal
         For tables that leave them open; see :func:`~manifold_scatter.io.tables.read_table`.
     """
-    suffix = Path(path).suffix.lower()
+    suffix = plain_suffix(path)
+    if suffix == ".npy":
+        with naming(os.fspath(path)):
+            matrix = read_npy(path)
+            matrix = matrix != 0 if weight is False else matrix
+            labels = list(map(str, range(len(np.atleast_1d(matrix)))))
+            return Graph(matrix, labels=labels, symmetrize=symmetrize)
     if suffix == ".mtx":
         edges = read_matrix_market(path)
     elif suffix == ".graphml":

@@ -44,9 +44,8 @@ def read_contents(path: Path) -> Contents:
     for suffixes, reader in _READERS.items():
         if path.name.lower().endswith(suffixes):
             return reader(path)
-    with path.open("rb") as file:  # FreeSurfer's surfaces may have any name
-        if file.read(3) == neuro.FREESURFER_MAGIC:
-            return neuro.read_freesurfer(path)
+    if neuro.is_freesurfer_surface(path):
+        return neuro.read_freesurfer(path)
     raise InputError(
         f"unknown extension {path.suffix!r}; meshes are OBJ, OFF, PLY, STL, GLB, glTF, VTK, VTP, "
         "VTU, GIFTI or FreeSurfer, and point clouds also XYZ, PCD, CSV or NPY"

@@ -1,6 +1,6 @@
 """GIFTI and FreeSurfer files, through nibabel: surfaces, and values on their vertices."""
 
-import gzip
+import math
 import os
 import re
 import struct
@@ -12,8 +12,8 @@ import numpy as np
 
 from ..domains.arrays import usable_signals
 from ..errors import InputError
-from ..memory import require_memory
 from .formats.contents import Contents, check_declared, checked_size, read_bytes, reading, truncated
+from .packed import read_unpacked
 
 GIFTI_SUFFIXES = (".gii", ".gii.gz")
 FREESURFER_SUFFIXES = (
@@ -29,21 +29,29 @@ FREESURFER_SUFFIXES = (
         ".surf",
     ),
 )
-VERTEX_DATA_SUFFIXES = (
-    *GIFTI_SUFFIXES,
-    *(".thickness", ".curv", ".curv.pial", ".avg_curv", ".sulc", ".avg_sulc", ".area"),
-    *(".area.pial", ".area.mid", ".volume", ".jacobian_white"),
-)
-FREESURFER_MAGIC = b"\xff\xff\xfe"
-MAX_GZIP_RATIO = 50
 
-_MORPHOMETRY_MAGIC = b"\xff\xff\xff"
+_MGH_SUFFIXES = (".mgh", ".mgz", ".mgh.gz")
+_SURFACE_MAGIC, _MORPHOMETRY_MAGIC = b"\xff\xff\xfe", b"\xff\xff\xff"
+_MGH_HEADER_BYTES, _MGH_VALUE_BYTES = 284, {0: 1, 1: 4, 3: 4, 4: 2}
 _POINTSET, _TRIANGLE, _NODE_INDEX = 1008, 1009, 2002
 
 
+def is_freesurfer_surface(path: str | os.PathLike[str]) -> bool:
+    """Whether a file begins like a FreeSurfer surface, which may have any name."""
+    return _first_bytes(path) == _SURFACE_MAGIC
+
+
+def is_vertex_data(path: str | os.PathLike[str]) -> bool:
+    """Whether a file is GIFTI or MGH by its name, or morphometry, which may have any name."""
+    is_named = Path(path).name.lower().endswith(GIFTI_SUFFIXES + _MGH_SUFFIXES)
+    return is_named or _first_bytes(path) == _MORPHOMETRY_MAGIC
+
+
 def read_vertex_data(path: str | os.PathLike[str]) -> np.ndarray:
-    """``(n,)`` or ``(n, C)`` from a GIFTI file's data arrays or a FreeSurfer morphometry file."""
+    """``(n,)`` or ``(n, C)`` from GIFTI's data arrays, an MGH overlay or FreeSurfer morphometry."""
     with reading(path) as file:
+        if file.name.lower().endswith(_MGH_SUFFIXES):
+            return _overlay(file)
         if not file.name.lower().endswith(GIFTI_SUFFIXES):
             return _morphometry(file)
         arrays = _gifti_arrays(file)
@@ -79,7 +87,7 @@ def read_gifti(path: Path) -> Contents:
 def read_freesurfer(path: Path) -> Contents:
     size = checked_size(path)
     with path.open("rb") as file:
-        if file.read(3) != FREESURFER_MAGIC:
+        if file.read(3) != _SURFACE_MAGIC:
             raise InputError("not a FreeSurfer triangle surface: the first bytes are wrong")
         file.readline(), file.readline()
         counts, n_rows = file.read(8), (size - file.tell()) // 12
@@ -94,6 +102,29 @@ def read_freesurfer(path: Path) -> Contents:
             return Contents(*_nibabel().freesurfer.read_geometry(path))
     except UnicodeDecodeError:
         raise InputError("the file is damaged: its creation stamp is not text") from None
+
+
+def _first_bytes(path: str | os.PathLike[str]) -> bytes:
+    with reading(path) as file:
+        if not file.is_file():
+            return b""
+        with file.open("rb") as opened:
+            return opened.read(3)
+
+
+def _overlay(path: Path) -> np.ndarray:
+    """A column per frame. Long overlays are folded into a volume, with the first axis fastest."""
+    checked_size(path)
+    data = read_unpacked(path, 16)
+    version, *shape, kind = struct.unpack(">6i", data[:24].ljust(24, b"\0"))
+    if version != 1 or min(shape) < 1 or kind not in _MGH_VALUE_BYTES:
+        raise InputError("the file is truncated, or is not MGH")
+    held = max(len(data) - _MGH_HEADER_BYTES, 0) // _MGH_VALUE_BYTES[kind]
+    if math.prod(shape) > held:
+        raise truncated(math.prod(shape), held, "values")
+    with np.errstate(all="ignore"):
+        values = _nibabel().MGHImage.from_bytes(data).get_fdata()
+    return values.reshape(-1, shape[3], order="F")
 
 
 def _morphometry(path: Path) -> np.ndarray:
@@ -112,17 +143,9 @@ def _is_signal(array: Any) -> bool:
 
 def _gifti_arrays(path: Path) -> list[Any]:
     """Read from memory, where nibabel refuses to follow a reference to another file."""
-    nibabel, size = _nibabel(), checked_size(path)
-    limit = max(MAX_GZIP_RATIO * size, 50_000_000)
+    checked_size(path)
+    nibabel, text = _nibabel(), read_unpacked(path, 4)
     try:
-        with (gzip.open if path.name.lower().endswith(".gz") else open)(path, "rb") as file:
-            pieces: list[bytes] = []
-            while piece := file.read(1 << 24):
-                pieces.append(piece)
-                if len(pieces) << 24 > limit + (1 << 24):
-                    raise InputError(f"it unpacks to over {MAX_GZIP_RATIO} times its size")
-                require_memory(4 * len(pieces) << 24, "reading the file")
-        text = b"".join(pieces)
         # nibabel would count up to this number, however large.
         if re.search(rb"""Dimensionality\s*=\s*(?!\s*["'][1-6]["'])""", text):
             raise ValueError("an array's Dimensionality is not from 1 to 6")
@@ -130,7 +153,7 @@ def _gifti_arrays(path: Path) -> list[Any]:
             arrays = nibabel.GiftiImage.from_bytes(text).darrays
         if any(array.data is None or array.data.ndim == 0 for array in arrays):
             raise ValueError("an array has no data")
-    except (InputError, MemoryError):
+    except MemoryError:
         raise
     except Exception as error:  # nibabel passes on whatever its XML, zlib and NumPy calls raise
         raise InputError(f"the file is truncated, damaged or not GIFTI: {error!r:.150}") from None
@@ -141,7 +164,5 @@ def _nibabel() -> Any:
     try:
         import nibabel
     except ImportError:
-        raise InputError(
-            "GIFTI and FreeSurfer files need nibabel: pip install 'manifold-scatter[neuro]'"
-        ) from None
+        raise InputError("GIFTI and FreeSurfer files need nibabel: pip install nibabel") from None
     return nibabel

@@ -3,17 +3,13 @@
 import hashlib
 import json
 import os
-import zipfile
-import zlib
 from collections.abc import Mapping
-from tokenize import TokenError
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..errors import InputError
-from ..memory import require_memory
-from .atomic import atomic_path
+from .archives import read_arrays, write_arrays
 
 if TYPE_CHECKING:
     from ..operators.base import Spectrum
@@ -21,10 +17,6 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 1
 
 _RECORD = ("format_version", "content", "geometry", "settings")
-_DAMAGE = (
-    ValueError, EOFError, RuntimeError, OverflowError, SyntaxError, TokenError, MemoryError,
-    zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
 
 
 def fingerprint(domain: Any) -> str:
@@ -103,36 +95,14 @@ def save_arrays(
     entries = dict(zip(_RECORD, record, strict=True))
     if getattr(domain, "labels", None) is not None:
         entries["labels"] = list(map(str, domain.labels))
-    with atomic_path(path) as scratch, zipfile.ZipFile(scratch, "w") as archive:
-        for name, value in (entries | dict(arrays)).items():
-            array = np.asarray(value.detach().cpu() if hasattr(value, "detach") else value)
-            if array.dtype.hasobject:
-                raise InputError(f"{name!r} must be an array of numbers or of text")
-            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                np.lib.format.write_array(member, array, allow_pickle=False)
+    write_arrays(path, entries | dict(arrays))
 
 
 def load_arrays(
     path: str | os.PathLike[str], content: str, domain: Any, settings: Mapping[str, Any] | None
 ) -> dict[str, np.ndarray]:
     """What :func:`save_arrays` stored, if its record matches the arguments."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            require_memory(sum(info.file_size for info in archive.infolist()), f"reading {path}")
-            arrays = {}
-            for name in archive.namelist():
-                with archive.open(name) as member:
-                    array = np.lib.format.read_array(member, allow_pickle=False)
-                    # The checksum is compared at the member's end.
-                    if member.read(1):
-                        raise ValueError
-                arrays[name.removesuffix(".npy")] = array
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror or error}") from None
-    except _DAMAGE:
-        raise InputError(f"{path}: damaged, truncated, or not an .npz of plain arrays") from None
+    arrays = read_arrays(path)
     version, stored, geometry, used = (str(arrays.pop(name, "")) for name in _RECORD)
     if not version:
         raise InputError(f"{path}: not a result stored by manifold-scatter")

@@ -12,5 +12,5 @@ from .meshes import mesh_from
 def load_shape(path: str | os.PathLike[str], *, decimal: str | None = None) -> Mesh | PointCloud:
     """A :class:`Mesh` if the file has faces, and a :class:`PointCloud` otherwise."""
     with reading(path) as file:
-        contents = read_points(file, decimal)
+        contents = read_points(file, decimal, None)
         return (mesh_from if contents.faces.size else cloud_from)(contents, os.fspath(path))

@@ -11,7 +11,11 @@ from .edge_list import node_name
 from .table_numbers import shorten
 from .tables import Table, read_table
 
-_KEYS = ("node", "nodeid", "vertex", "vertexid", "vertexindex", "pixel", "point", "id", "index")
+_KEYS = (
+    *(noun + kind for noun in ("node", "vertex", "pixel", "point")
+      for kind in ("", "id", "index", "idx", "number", "no")),
+    "id", "index", "idx",
+)  # fmt: skip
 _NAME_KEYS = ("name", "label")
 
 
@@ -24,6 +28,8 @@ def read_signal_table(
 ) -> tuple[np.ndarray, list[str]]:
     """The ``(n, C)`` values in the domain's order, and the channels' names."""
     table = read_table(path, header=header, decimal=decimal, header_words={*_KEYS, "value"})
+    if header is None and _has_numbered_header(table, domain):
+        return read_signal_table(path, domain, columns, True, decimal)
     labels = getattr(domain, "labels", None)
     names = None if labels is None else [node_name(str(label)) for label in labels]
     if table.n_rows == 1 and domain is not None and table.n_columns == domain.n_points > 1:
@@ -47,6 +53,14 @@ def read_signal_table(
             f"{path}: it is ambiguous which row belongs to which node; add a column of node names"
         )
     return (values if key is None else values[_rows_by_number(table, key)]), channels
+
+
+def _has_numbered_header(table: Table, domain: Any) -> bool:
+    """Whether one row too many is the ``0`` that pandas writes above an unnamed column."""
+    if domain is None or table.names or (table.n_rows, table.n_columns) != (domain.n_points + 1, 1):
+        return False
+    first, *others = table.text(0)
+    return first == "0" and not any(cell.lstrip("-").isdecimal() for cell in others)
 
 
 def _key_column(table: Table, names: list[str] | None) -> int | None:

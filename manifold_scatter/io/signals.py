@@ -27,9 +27,9 @@ def load_signal(
     Parameters
     ----------
     source
-        The name of one of ``domain.signals``, or a file: a typed table, NPY, GIFTI, or FreeSurfer
-        morphometry. A table's rows may come in any order if a column holds vertex numbers or, on a
-        graph, node names.
+        The name of one of ``domain.signals``, or a file: a typed table, NPY, GIFTI, MGH or
+        FreeSurfer morphometry. A table's rows may come in any order if a column holds vertex
+        numbers or, on a graph, node names.
     domain : optional
         What the signal is for. Its length is checked, and node names are looked up there.
     columns : optional
@@ -92,7 +92,7 @@ def load_mask(source: Source, domain: Any, *, decimal: str | None = None) -> np.
 
 def _read_array(source: Source, domain: Any) -> Any:
     """The source's values, or None if it is a typed table."""
-    from .neuro import VERTEX_DATA_SUFFIXES, read_vertex_data
+    from .neuro import is_vertex_data, read_vertex_data
     from .npy import read_npy
 
     signals = getattr(domain, "signals", {})
@@ -104,10 +104,9 @@ def _read_array(source: Source, domain: Any) -> Any:
             return signals[alike[0]]
         known = ", ".join(map(repr, signals)) or "there are none"
         raise InputError(f"{source}: no such file, and not one of the domain's signals ({known})")
-    name = Path(source).name.lower()
-    if name.endswith(".npy"):
+    if Path(source).suffix.lower() == ".npy":
         return read_npy(source)
-    return read_vertex_data(source) if name.endswith(VERTEX_DATA_SUFFIXES) else None
+    return read_vertex_data(source) if is_vertex_data(source) else None
 
 
 def _as_channels(source: Source, array: Any, domain: Any) -> np.ndarray:

@@ -16,6 +16,8 @@ _FRACTION = re.compile(r"\d[.,]\d")
 _UNIT = re.compile(
     r"[(\[].*[)\]]|[-%°]|(?:[kcmµμn]?(?:m|g|s|l|V|K)|°[CF]|px|deg|rad|a\.?u\.?|units?)(?:\^?[23²³]|/\w+)?"
 )
+_QUOTED = re.compile(r'(?<![^\s,;|])"[^"]*"')
+_INDEX_NAME = re.compile(r"Unnamed: 0(?:\.\d+)?|\.\.\.1")
 _DECIMAL_COMMA = re.compile(r"[-+−]?\d+,\d+(?:[eE][-+]?\d+)?")
 
 
@@ -44,6 +46,7 @@ def usual_width(rows: Sequence[list[str]]) -> int:
 
 def find_separator(lines: Sequence[str]) -> str:
     """The first of tab, semicolon, bar, comma and whitespace that divides most lines."""
+    lines = [_QUOTED.sub("text", line) for line in lines]
     for separator in "\t;|,":
         if usual_width(split_cells(lines, separator)) == 1:
             continue
@@ -83,12 +86,30 @@ def name_key(name: str) -> str:
     return re.sub(r"[\W_]", "", re.split(r"(?<=\w) ?[(\[]", name)[0]).casefold()
 
 
-def name_row_numbers(rows: list[list[str]], width: int, first_line: str) -> None:
-    """R writes row numbers without a cell for them in the header; add that cell."""
+def name_row_numbers(rows: list[list[str]], width: int, lines: Sequence[str]) -> None:
+    """R writes quoted row names without a cell for them in the header; add that cell."""
     is_counted = all(row[:1] == [str(number)] for number, row in enumerate(rows[1:20], 1))
-    is_quoted = first_line.count('"') == 2 * len(rows[0])
-    if len(rows[0]) == width - 1 and is_counted and is_quoted:
+    has_names = is_counted or all(line.startswith('"') for line in lines[1:20])
+    is_quoted = lines[0].count('"') == 2 * len(rows[0])
+    if len(rows[0]) == width - 1 and has_names and is_quoted:
         rows[0].insert(0, "")
+
+
+def is_counting(cells: Sequence[str], first: int = 0) -> bool:
+    """Whether the cells are 0, 1, 2 and so on, as pandas names the rows and columns of an array."""
+    return list(cells) == list(map(str, range(first, first + len(cells))))
+
+
+def without_index_names(names: list[str]) -> list[str]:
+    """A frame that is read and saved again has a made-up name for its old index; drop that."""
+    return [
+        "" if _INDEX_NAME.fullmatch(name) or (name == "X" and _is_r_index(names)) else name
+        for name in names
+    ]
+
+
+def _is_r_index(names: list[str]) -> bool:
+    return names[:2] == ["", "X"] and "Y" not in names and len(names) > 2
 
 
 def find_header(
@@ -144,9 +165,9 @@ class _Body:
     def fits(self, row: list[str]) -> bool:
         """Whether a row is data, be it damaged."""
         # The header that pandas writes for an array: 0, 1, ..., perhaps after an unnamed index.
-        counted = row if row[0] else row[1:]
-        is_counting = len(row) > 1 and counted == list(map(str, range(len(counted))))
-        if is_counting and (not row[0] or self.all_have_points):
+        if len(row) > 1 and (
+            (self.all_have_points and is_counting(row)) if row[0] else is_counting(row[1:])
+        ):
             return False
         if not self.is_full(row):
             return len(row) == self.width and all(map(is_value, row))
@@ -162,4 +183,4 @@ class _Body:
 
 
 def _is_units(row: list[str]) -> bool:
-    return all(_UNIT.fullmatch(cell) for cell in row if cell)
+    return any(row) and all(_UNIT.fullmatch(cell) for cell in row if cell)

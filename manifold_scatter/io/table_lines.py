@@ -7,9 +7,11 @@ import re
 from pathlib import Path
 from typing import TypeVar
 
+from ..domains.repairs import naming
 from ..errors import InputError
 from ..memory import require_memory
 from . import table_layout as layout
+from .packed import read_unpacked
 from .table_numbers import is_number, shorten
 
 MAX_TABLE_BYTES = 2_000_000_000
@@ -34,7 +36,8 @@ def read_limited(path: str | os.PathLike[str]) -> bytes:
         if size > MAX_TABLE_BYTES:
             raise InputError(f"{path}: a text file may hold {MAX_TABLE_BYTES / 1e9:g} GB at most")
         require_memory(_BYTES_IN_MEMORY_PER_BYTE * size, f"reading {path}")
-        return Path(path).read_bytes()
+        with naming(os.fspath(path)):
+            return read_unpacked(Path(path), _BYTES_IN_MEMORY_PER_BYTE)
     except OSError as error:
         raise InputError(f"{path}: cannot read: {error.strerror or error}") from None
 
@@ -45,7 +48,9 @@ def decode_lines(path: str | os.PathLike[str], content: bytes) -> list[str]:
         text = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read()
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"{path}, line {line}: not UTF-8 text; save the file as UTF-8") from None
+        raise InputError(
+            f"{path}, line {line}: not UTF-8 text; save a table as UTF-8 CSV"
+        ) from None
     if "\0" in text:
         raise InputError(f"{path}: not UTF-8 text, since it holds zero bytes; save it as UTF-8")
     lines = text.split("\n")
@@ -55,12 +60,21 @@ def decode_lines(path: str | os.PathLike[str], content: bytes) -> list[str]:
         )
     if '"' in text:
         _join_quoted(lines)
+    if "{" in text:
+        lines = list(map(_quote_dictionary, lines))
     if "#" in text:
         lines = [
             _TRAILING_COMMENT.split(line, 1)[0] if "#" in line and '"' not in line else line
             for line in lines
         ]
     return lines
+
+
+def _quote_dictionary(line: str) -> str:
+    """NetworkX ends a row with ``{'a': 1, 'b': 2}``, which is one cell."""
+    head, _, tail = line.partition("{")
+    is_dictionary = tail.endswith("}") and tail[0] in "'}"
+    return head + '"{' + tail.replace('"', "'") + '"' if is_dictionary else line
 
 
 def _join_quoted(lines: list[str]) -> None:
@@ -103,6 +117,8 @@ def find_rows(path: str | os.PathLike[str], lines: list[str]) -> tuple[list[int]
     )
     if glued:
         rows = sorted(rows + _marked_names(path, lines, rows, glued, separator))
+    if separator == layout.NO_SEPARATOR and '""' in lines:  # how pandas writes a lone NaN
+        rows = sorted(rows + [number for number, line in enumerate(lines, 1) if line == '""'])
     if not rows:
         raise InputError(f"{path}: the file is empty but for comments")
     return rows, [_COMMENT.sub("", lines[n - 1], 1) for n in marked if n < rows[0]], separator

@@ -8,6 +8,7 @@ import numpy as np
 from ..errors import InputError
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none"})
+_TRUTH = {"true": 1.0, "false": 0.0}
 
 _NUMBER = re.compile(
     r"[-+−]?(?:[.,]?\d[\d.,\xa0\u202f]*(?:e[-+−]?\d+)?|inf(?:inity)?)", re.IGNORECASE
@@ -26,8 +27,8 @@ def is_number(cell: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether a cell is a number or stands for a missing one."""
-    return is_number(cell) or cell.lower() in MISSING
+    """Whether a cell is a number, a truth value, or stands for a missing number."""
+    return is_number(cell) or cell.lower() in MISSING or cell.lower() in _TRUTH
 
 
 def shorten(text: str) -> str:
@@ -59,9 +60,9 @@ def parse_numbers(
         try:
             values[index] = float(text.replace(",", "."))
         except ValueError:
-            if text.lower() not in MISSING:
+            if text.lower() not in MISSING and text.lower() not in _TRUTH:
                 raise InputError(f"{place(index)}: {shorten(cell)} is not a number") from None
-            values[index] = np.nan
+            values[index] = _TRUTH.get(text.lower(), np.nan)
     return values
 
 

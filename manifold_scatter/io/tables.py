@@ -240,7 +240,9 @@ def _parse(
     except csv.Error as error:
         raise InputError(f"{path}: not a table: {error}") from None
     width = layout.usual_width(rows)
-    layout.name_row_numbers(rows, width, lines[0])
+    layout.name_row_numbers(rows, width, lines)
+    if header is None and len(lines) - 1 == width > 4 and layout.is_counting(rows[0]):
+        header = True  # of a square matrix
     names_at, start = layout.find_header(rows, width, header_words)
     if header is False and names_at is not None:
         start, names_at = names_at, None
@@ -250,7 +252,7 @@ def _parse(
         raise InputError(f"{path}: the table has no rows of data")
     if names_at is None:
         _check_titles(path, rows, numbers, start, width, len(lines) - start)
-    names = None if names_at is None else rows[names_at][:width]
+    names = None if names_at is None else layout.without_index_names(rows[names_at][:width])
     if names is None and header is None and above and len(above[0]) == width:
         names = None if any(map(is_number, above[0])) else above[0]
     table = Table(path, lines[start:], numbers[start:], separator, width, names, decimal)

@@ -21,7 +21,7 @@ def gallery_suffix(path: str | os.PathLike[str]) -> str:
             f"{path}: a picture's name must end in one of {', '.join(GALLERY_SUFFIXES)}"
         )
     if suffix == ".html" and not find_spec("trame_pyvista"):
-        raise InputError(f"{path}: HTML needs an extra: pip install 'manifold-scatter[html]'")
+        raise InputError(f"{path}: HTML needs trame: pip install trame-pyvista nest-asyncio2")
     return suffix
 
 

@@ -1,6 +1,8 @@
+import gzip
+
+import mesh_files as files
 import numpy as np
 import pytest
-import shape_files as files
 from numpy.testing import assert_array_equal
 from surfaces import lumpy
 
@@ -28,6 +30,13 @@ def table(header, *columns, separator=","):
         ("a.xyz", table("42\na molecule\n", ["C"] * 42, *POINTS.T, separator=" "), None),
         ("a.csv", table("", *POINTS.T), None),
         ("a.csv", table(",0,1,2\n", IDS, *POINTS.T), None),
+        ("a.csv", table("Unnamed: 0,a,b,c\n", IDS[::-1], *POINTS.T), None),
+        ("a.csv", table('"","X","x","y","z"\n', IDS + 1, IDS + 1, *POINTS.T), None),
+        ("a.txt", table('"x" "y" "z"\n', [f'"{-i}"' for i in IDS], *POINTS.T, separator=" "), None),
+        ("a.xyz", table("", 1001 + 2 * IDS, *POINTS.T, separator=" "), None),
+        ("a.csv", table("Easting,Northing,Height\n", *POINTS.T), None),
+        ("a.csv", table("t,X_m,Y_m,Z_m\n", HEIGHT, *POINTS.T), "t"),
+        ("a.xyz.gz", gzip.compress(table("42\n", *POINTS.T, separator=" ")), None),
         ("a.csv", table("id,height,Z,Y,X\n", IDS, HEIGHT, *POINTS.T[::-1]), "height"),
         ("a.csv", table("Scan\n\nx;y;z\n", *POINTS.T, separator=";").replace(b".", b","), None),
     ],
@@ -46,8 +55,9 @@ def test_arrays_and_tables_of_any_width(tmp_path, rng):
     points = rng.random((20, 6))
     np.save(tmp_path / "a.npy", np.asfortranarray(points))
     np.savetxt(tmp_path / "a.csv", points, delimiter=",")
-    for name in ("a.npy", "a.csv"):
-        assert_array_equal(ms.load_point_cloud(tmp_path / name).points, points)
+    assert_array_equal(ms.load(tmp_path / "a.npy").points, points)
+    with pytest.warns(ms.RepairWarning, match="all 6 columns"):
+        assert_array_equal(ms.load(tmp_path / "a.csv").points, points)
     np.save(tmp_path / "a.npy", np.array([{}, {}]), allow_pickle=True)
     with pytest.raises(ms.InputError, match="no NPY array of numbers"):
         ms.load_point_cloud(tmp_path / "a.npy")
@@ -71,3 +81,46 @@ def test_a_file_is_a_mesh_only_if_it_has_faces(tmp_path):
     assert ms.load_point_cloud(tmp_path / "a.stl").n_points == 42
     with pytest.raises(ms.InputError, match="no faces"):
         ms.load_mesh(tmp_path / "a.ply")
+
+
+NORMALS = POINTS / np.linalg.norm(POINTS, axis=1, keepdims=True)
+COLOURS = np.c_[IDS, 255 - IDS, 3 * IDS]
+
+
+@pytest.mark.parametrize("name", ["a.txt", "a.npy"])
+@pytest.mark.parametrize(
+    "extra", [COLOURS, NORMALS.round(3), np.c_[HEIGHT, COLOURS], IDS[:, None] % 3], ids=range(4)
+)
+def test_a_scanners_columns_are_no_coordinates(tmp_path, name, extra):
+    (np.save if name == "a.npy" else np.savetxt)(tmp_path / name, np.c_[POINTS, extra])
+    with pytest.warns(ms.RepairWarning, match="first three columns"):
+        cloud = ms.load(tmp_path / name)
+    assert_array_equal(cloud.points, POINTS)
+    assert_array_equal(np.transpose([*cloud.signals.values()]), extra)
+    whole = ms.load(tmp_path / name, coordinates=3 + extra.shape[1])
+    assert_array_equal(whole.points, np.c_[POINTS, extra])
+
+
+def test_a_fourth_measured_column_is_ambiguous_unless_all_are_numbered(tmp_path):
+    path = tmp_path / "a.csv"
+    path.write_bytes(table("", *POINTS.T, HEIGHT))
+    with pytest.raises(ms.InputError, match=r"ambiguous.*--coordinates"):
+        ms.load(path)
+    assert_array_equal(ms.load(path, coordinates=3).signals["column 4"], HEIGHT)
+    with pytest.raises(ms.InputError, match="from 2 to 4"):
+        ms.load(path, coordinates=5)
+    path.write_bytes(table("PC1,PC2,PC3,PC4\n", *POINTS.T, HEIGHT))
+    assert_array_equal(ms.load(path).points, np.c_[POINTS, HEIGHT])
+
+
+@pytest.mark.parametrize("word", ["-nan(ind)", "1.#QNAN0", "-1.#IND00"])
+def test_nan_as_windows_prints_it(tmp_path, word):
+    header = "ply\nformat ascii 1.0\nelement vertex 42\n"
+    header += "".join(f"property float {name}\n" for name in ("nx", *"xyz")) + "end_header\n"
+    (tmp_path / "a.ply").write_bytes(table(header, [word] * 42, *POINTS.T, separator=" "))
+    cloud = ms.load(tmp_path / "a.ply")
+    assert_array_equal(cloud.points, POINTS)
+    assert np.isnan(cloud.signals["nx"]).all()
+    (tmp_path / "a.obj").write_text(f"v 0 0 0\nv 1 0 0\nv 0 1 {word}\nf 1 2 3\n")
+    with pytest.raises(ms.InputError, match=r"vertex 2 .* NaN"):
+        ms.load(tmp_path / "a.obj")

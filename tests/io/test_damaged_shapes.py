@@ -4,9 +4,9 @@ import re
 import struct
 import tracemalloc
 
+import mesh_files as files
 import numpy as np
 import pytest
-import shape_files as files
 from hypothesis import given
 from hypothesis import strategies as st
 from surfaces import lumpy

@@ -1,3 +1,4 @@
+import nibabel
 import numpy as np
 import pytest
 import trimesh
@@ -23,11 +24,12 @@ TERRAIN = np.column_stack([*np.divmod(np.arange(64), 8), RNG.random(64)])
         ("X,Y,Z\n" + rows(VOXELS), "PointCloud"),
         (rows(RING), "Graph"),
         (rows(RING[:, :2]), "Graph"),
+        (rows([(a, b, 1 + a % 3) for a in range(9) for b in range(a)]), "Graph"),
         ("a,b\nb,c\n", "Graph"),
         ("source,target\n1.5,2.5\n", "Graph"),
         (rows(1 - np.eye(6)), "Graph"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_table_is_known_by_its_content(tmp_path, content, kind):
     (tmp_path / "t.CSV").write_text(content)
@@ -56,3 +58,9 @@ def test_what_cannot_be_read_is_named(tmp_path):
     for name, message in [("", "folder"), ("none.obj", "no such file"), ("t.docx", "extension")]:
         with pytest.raises(ms.InputError, match=message):
             ms.load(tmp_path / name)
+
+
+def test_a_freesurfer_surface_may_have_any_name(tmp_path):
+    sphere = ms.datasets.icosphere(1)
+    nibabel.freesurfer.write_geometry(tmp_path / "lh.pial-outer", sphere.vertices, sphere.faces)
+    np.testing.assert_array_equal(ms.load(tmp_path / "lh.pial-outer").faces, sphere.faces)

@@ -1,6 +1,6 @@
+import mesh_files as files
 import numpy as np
 import pytest
-import shape_files as files
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal

@@ -1,9 +1,13 @@
+import gzip
+
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.io
 import scipy.sparse
 
+import manifold_scatter as ms
 from manifold_scatter import InputError, RepairWarning
 from manifold_scatter.graphs import load_graph
 
@@ -41,6 +45,8 @@ SPELLINGS = {
     "other order": "Weight,Type,Target,Source\n"
     + "".join(f"{w},Undirected,{a},{b}\n" for (a, b), w in EDGES.items()),
     "data frame": ",a,b,weight\n" + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines())),
+    "saved twice": "Unnamed: 0,a,b,weight\n"
+    + "".join(f"{i},{r}\n" for i, r in enumerate(BODY.splitlines())),
     "both directions": CLEAN + "".join(f"{b},{a},{w}\n" for (a, b), w in EDGES.items()),
     "matrix": ",Ana,Zoë,NA,Li Wei\nAna,0,1.5,4,0\nZoë,1.5,0,2,0\nNA,4,2,0,.25\nLi Wei,0,0,.25,0",
 }
@@ -105,6 +111,8 @@ def test_the_column_of_weights(load):
         ("Ana,Zoë\n" + BODY, "g.csv", "line 1: the row has 2 cells"),
         ("source,target\n", "g.csv", "no rows"),
         ("from,to,distance\na,b,2\n", "g.csv", "ambiguous"),
+        ("1 2 1082040961\n2 3 1082155839\n", "g.txt", "times, or weights"),
+        ("1 2\n", "g.txt.gz", "not packed with gzip"),
         ("a knows b\nb knows c\n", "g.txt", "ambiguous"),
         (BANNER + "general\n2 2 1\n1 2 1\n", "g.mtx", "line 3: .*directed"),
         (BANNER + "symmetric\n2 2 1\n0 1 1\n", "g.mtx", "line 3: indices"),
@@ -137,12 +145,14 @@ def test_matrix_market_agrees_with_scipy(tmp_path, rng, form, symmetry):
     [
         (nx.write_graphml, "g.graphml"),
         (nx.write_edgelist, "g.edges"),
+        (nx.write_edgelist, "g.txt.gz"),
         (nx.write_weighted_edgelist, "g.txt"),
     ],
 )
 def test_files_from_networkx(tmp_path, write, name):
     source = nx.karate_club_graph()
     source.edges[0, 1]["weight"] = 0.5
+    nx.set_edge_attributes(source, "Ana's, or Bo's", "note")
     write(source, tmp_path / name)
     adjacency = load_graph(tmp_path / name).adjacency
     np.testing.assert_array_equal(adjacency.toarray(), nx.to_numpy_array(source))
@@ -156,3 +166,27 @@ def test_graphml_keeps_isolated_nodes_and_numeric_attributes(tmp_path):
     assert graph.labels == ["b", "a", "<c>"]
     assert list(graph.signals) == ["age"]
     np.testing.assert_array_equal(graph.signals["age"], [np.nan, 3, 4.5])
+
+
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("columns", [None, list("abcdef")])
+def test_a_matrix_from_pandas_or_numpy(tmp_path, rng, index, columns):
+    upper = np.triu(rng.integers(1, 9, (6, 6)), 1)
+    pd.DataFrame(upper + upper.T, columns=columns).to_csv(tmp_path / "g.csv", index=index)
+    np.save(tmp_path / "g.npy", upper + upper.T)
+    for path in tmp_path.iterdir():
+        np.testing.assert_array_equal(ms.load(path).adjacency.toarray(), upper + upper.T)
+
+
+def test_the_numbered_header_of_a_data_frame_is_no_edge(load):
+    assert edges_of(load(",0,1\n0,0,2\n1,2,1\n2,1,3\n")).keys() == {
+        ("0", "2"),
+        ("1", "2"),
+        ("1", "3"),
+    }
+
+
+def test_a_cut_gzip_file_is_refused(tmp_path):
+    (tmp_path / "g.txt.gz").write_bytes(gzip.compress(CLEAN.encode())[:-9])
+    with pytest.raises(InputError, match=r"g.txt.gz: the file is truncated"):
+        ms.load(tmp_path / "g.txt.gz")

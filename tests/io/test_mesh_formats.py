@@ -1,9 +1,9 @@
 import gzip
 import sys
 
+import mesh_files as files
 import numpy as np
 import pytest
-import shape_files as files
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
@@ -187,9 +187,9 @@ def test_values_on_vertices(tmp_path):
         read_vertex_data(tmp_path / "lh.curv")
 
 
-def test_without_nibabel_the_extra_is_named(load, monkeypatch):
+def test_without_nibabel_the_package_is_named(load, monkeypatch):
     monkeypatch.setitem(sys.modules, "nibabel", None)
-    with pytest.raises(ms.InputError, match="neuro"):
+    with pytest.raises(ms.InputError, match="pip install nibabel"):
         load("lh.pial", SAMPLES["lh.pial"])
 
 
@@ -206,3 +206,9 @@ def test_numbers_are_rounded_as_python_rounds_them(values):
 def test_what_is_not_a_number_is_located(word):
     with pytest.raises(ms.InputError, match="line 2: expected a number"):
         Words(f"1 nan\n{word} 4\n".encode()).numbers(np.arange(4))
+
+
+def test_an_obj_line_continues_straight_after_a_number(tmp_path):
+    (tmp_path / "a.obj").write_bytes(b"v 0 0 0\nv 1 0\\\r\n2\nv 0 1 0\nf 1 2\\\n3\n")
+    mesh = ms.load_mesh(tmp_path / "a.obj")
+    assert (mesh.vertices[1].tolist(), mesh.faces.tolist()) == ([1, 0, 2], [[0, 1, 2]])

@@ -1,5 +1,6 @@
 """Wavefront OBJ. Faces are connected by position index alone, whatever their materials or UVs."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,8 @@ _FEW_UNUSED = 10
 
 def read(path: Path) -> Contents:
     data = read_bytes(path)
+    if b"\\" in data:  # a line may be continued straight after a number
+        data = re.sub(rb"\\(?<=\d\\)(?=[\r\n])", rb" \\", data)
     words = Words(data)
     _check_keywords(words)
     vertex_lines, face_lines = words.lines_of(b"v"), words.lines_of(b"f")

@@ -1,6 +1,7 @@
 """Text as lines of words, parsed in bulk: the base of the OBJ, OFF, PLY, STL and PCD readers."""
 
 import codecs
+import re
 
 import numpy as np
 
@@ -12,6 +13,8 @@ _POWERS_OF_TEN = np.array([float(10**power) for power in range(23)])
 _LONGEST_NUMBER = 100
 _CHUNK = 1 << 14
 _BYTES_PER_WORD = 40
+# How programs built on Windows print NaN and infinity.
+_WINDOWS_NAN = re.compile(rb"1\.#(?:IND|QNAN|SNAN|INF)\d*|nan\(s?(?:ind|nan)\)")
 _LF, _CR, _SPACE, _HASH, _BACKSLASH, _SLASH = b"\n\r #\\/"
 _PLUS, _MINUS, _POINT, _COMMA, _ZERO, _NINE, _E = b"+-.,09e"
 
@@ -31,6 +34,10 @@ class Words:
         if data.find(b"\0", start) >= 0:
             raise InputError("not UTF-8 text, since it holds zero bytes")
         start += len(codecs.BOM_UTF8) * data.startswith(codecs.BOM_UTF8, start)
+        # Comments are at the top as a rule, so this searches little.
+        end = max(data.rfind(b"#"), data.rfind(b"(")) + 30
+        if _WINDOWS_NAN.search(data, start, end):
+            data = data[:start] + _WINDOWS_NAN.sub(b"nan", data[start:])
         self._data, self._bytes = data, np.frombuffer(data, np.uint8)
         n_words, n_lines = _split(self._bytes, start, np.empty(0, np.uint32), np.empty(0, np.int64))
         require_memory(_BYTES_PER_WORD * (n_words + n_lines), "reading the file")

@@ -91,7 +91,7 @@ def compare(name, table):
         from_data = timed(model(*sizes), (pyg,))
         ratios = recipe / full, fastest, bare, fastest / bare
         table.row(name, kind, recipe, full, *ratios, from_data)
-    hybrid = graphs.ScGCN(*sizes, **SC_GCN.get(name, OTHER_SC_GCN), power=4, input_dropout=0.0)
+    hybrid = graphs.ScGCN(*sizes, **SC_GCN.get(name, OTHER_SC_GCN), power=4)
     return [timed(model, ours) for model in (graphs.GCN(*sizes), hybrid, graphs.GSAN(*sizes))]
 
 

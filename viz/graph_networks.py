@@ -73,22 +73,22 @@ def band_attention():
     figure = Figure((10, 4), layout="constrained")
     left, right = figure.subplots(1, 2)
 
-    def log_ratio(data, train, validation):
+    def log_ratio(data, train):
         model = graphs.GSAN(data.n_features, data.n_classes)
-        graphs.train_nodes(model, data.graph, data.features, data.labels, train, validation)
+        graphs.train_nodes(model, data.graph, data.features, data.labels, train)
         return model.band_ratio(data.graph, data.features).log2().numpy()
 
     club, label = datasets.karate_club(), "log₂ (band-pass / low-pass attention)"
     points = club.graph.laplacian("random_walk").spectrum(3).vectors[:, 1:]
     points = (points / club.graph.degrees[:, None]).argsort(axis=0).argsort(axis=0)
-    ratios = log_ratio(club, club.splits[0].train, None)
+    ratios = log_ratio(club, club.splits[0].train)
     dots = draw(
         left, club.graph, points, "Karate club", c=ratios, cmap="RdBu_r", norm=CenteredNorm()
     )
     figure.colorbar(dots, label=label)
     for homophily, colour in zip((0.9, 0.1), SIDES, strict=True):
         data = datasets.generate_communities(homophily=homophily)
-        ratios = log_ratio(data, *datasets.random_split(data.labels, 0.6, 0.2)[:2])
+        ratios = log_ratio(data, datasets.random_split(data.labels, 0.6, 0.2).train)
         right.hist(ratios, 40, color=colour, alpha=0.6, label=f"homophily {homophily}")
     right.set(title="Built-in communities", xlabel=label, ylabel="Nodes")
     right.legend()

@@ -1,6 +1,8 @@
 """A user's own node classification problem, from typed tables of edges, features and labels."""
 
 import os
+import unicodedata
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,7 @@ _PARTS = {
     **dict.fromkeys(("val", "valid", "validation", "dev"), 1),
     **dict.fromkeys(("test", "testing"), 2),
 }
+_SUMMARY_ROWS = {"", "total", "totals", "sum", "mean", "average"}
 _UNKNOWN = {*MISSING, "?", "unknown", "unlabeled", "unlabelled"}
 
 
@@ -119,9 +122,9 @@ def _with_isolated(graph: Graph, features: Source, decimal: str | None) -> Graph
     table = _read(features, graph, decimal)
     if table.n_rows <= graph.n_nodes or (key := _node_column(table, graph)) is None:
         return graph
-    known = {str(label).casefold() for label in graph.labels}
+    known = {str(label).casefold() for label in graph.labels} | _SUMMARY_ROWS
     names = dict.fromkeys(map(node_name, table.text(key)))
-    extra = [name for name in names if name and name.casefold() not in known]
+    extra = [name for name in names if name.casefold() not in known]
     if not extra:
         return graph
     report_repair(f"{features}: added {len(extra)} node(s) without edges: {shorten(extra[0])}, ...")
@@ -160,14 +163,21 @@ def _rows(table: Table, key: int, graph: Graph) -> list[int]:
 
 
 def _classes(table: Table, column: int) -> list[str]:
+    """Each class in its commonest spelling; letter case and a final full stop make no new one."""
     cells = [" ".join(node_name(cell).split()) for cell in table.text(column)]
-    spellings = {cell.casefold(): cell for cell in reversed(cells) if cell.lower() not in _UNKNOWN}
+    keys = {
+        cell: unicodedata.normalize("NFKC", cell).casefold().removesuffix(".")
+        for cell, _ in Counter(cells).most_common()
+    }
+    spellings = {key: cell for cell, key in reversed(keys.items()) if key not in _UNKNOWN}
     # −1 marks a gap beside classes that count from zero, and is a class beside +1.
-    if "0" in spellings and spellings.pop("-1", None):
+    if {"-1", "0"} <= spellings.keys():
+        del spellings["-1"]
         report_repair(f"{table.path}: took the label -1 to mean unknown")
-    if any(spellings.get(cell.casefold(), cell) != cell for cell in cells):
-        report_repair(f"{table.path}: merged classes that differ only in letter case")
-    return [spellings.get(cell.casefold(), "") for cell in cells]
+    if merged := [cell for cell, key in keys.items() if spellings.get(key, cell) != cell]:
+        usual = spellings[keys[merged[0]]]
+        report_repair(f"{table.path}: took {shorten(merged[0])} for the class {shorten(usual)}")
+    return [spellings.get(keys[cell], "") for cell in cells]
 
 
 def _parts(table: Table, column: int) -> Sequence[int]:

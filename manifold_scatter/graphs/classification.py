@@ -16,7 +16,7 @@ from ..errors import InputError
 from .labels import Targets, check_targets
 from .legs import LEGS
 from .networks.checks import below, whole
-from .networks.features import as_matrix, densify, resolve_inputs
+from .networks.features import as_matrix, densify, drop_nodes, resolve_inputs
 from .networks.message_passing import Layer
 from .training import History, Schedule, evaluating, fit
 
@@ -34,6 +34,7 @@ def train_nodes(
     validation: Any = None,
     *,
     consistency: float = 0.0,
+    node_dropout: float = 0.0,
     **schedule: Any,
 ) -> History:
     """Train on the cross-entropy of the ``train`` nodes; validation accuracy is the score.
@@ -53,10 +54,13 @@ def train_nodes(
     consistency : float
         The weight of a term on all nodes that needs no label: the squared distance from the
         probabilities under dropout to the sharpened ones without it, as of the last epoch.
+    node_dropout : float
+        The share of nodes whose features are all dropped in a training step.
     **schedule
         See :class:`Schedule`.
     """
     plan, weight = Schedule.of(schedule), below("consistency", consistency)
+    rate = below("node_dropout", node_dropout, 1)
     if hasattr(domain, "edge_index"):
         given = {"y": labels, "train_mask": train, "val_mask": validation}
         labels, train, validation = (
@@ -72,7 +76,8 @@ def train_nodes(
 
     def losses() -> Iterator[Tensor]:
         nonlocal clean, epoch
-        scores = model(*inputs)
+        op, features = inputs
+        scores = model(op, drop_nodes(features, rate) if rate else features)
         loss = cross_entropy(scores.index_select(0, chosen), classes[chosen])
         if weight:
             if validation is None:

@@ -30,7 +30,7 @@ MODELS: dict[str, Callable[..., models.Stack]] = {
     "sc-gcn": models.ScGCN,
     "gsan": models.GSAN,
 }
-_TRAINING = {"consistency", *(entry.name for entry in fields(Schedule))}
+_TRAINING = {"consistency", "node_dropout", *(entry.name for entry in fields(Schedule))}
 
 Recipe = dict[str, Any]
 
@@ -118,7 +118,7 @@ def search(
             recipe = dict(ranked()[min(rng.geometric(0.5), 3, len(trials)) - 1].recipe)
             for name in rng.permutation(list(space))[:2].tolist():
                 others = [v for v in space[name] if v != recipe.get(name)] or space[name]
-                recipe[name] = others[rng.integers(len(others))]
+                recipe[name] = others[int(rng.integers(len(others)))]
         if (key := json.dumps(recipe, sort_keys=True)) not in trials:
             trials[key] = extend(Trial(recipe), whole("n_runs", n_runs))
         if len(trials) == n_trials:

@@ -11,17 +11,14 @@ from torch import nn
 from ..errors import InputError
 from ..io.archives import read_arrays, write_arrays
 from .links import GraphAutoencoder
-from .networks import models
 from .networks.pooling import GraphClassifier
+from .recipes import MODELS
 from .training import seeded
 
 FORMAT_VERSION = 1
 
-_BUILT_IN = {
-    kind.__name__: kind
-    for kind in (*models.Stack.__subclasses__(), GraphClassifier, GraphAutoencoder)
-    if kind.__module__.startswith(f"{__package__}.")
-}
+_KINDS: list[Any] = [*MODELS.values(), GraphClassifier, GraphAutoencoder]
+_BUILT_IN = {kind.__name__: kind for kind in _KINDS}
 _PREFIX = "weights/"
 
 
@@ -71,7 +68,7 @@ def load_model(path: str | os.PathLike[str], into: nn.Module | None = None) -> A
     if into is None:
         model.to(next(weights[name].dtype for name, _ in model.named_parameters()))
     model.load_state_dict(weights)
-    model.classes = classes
+    model.classes = classes  # type: ignore[assignment]
     return model.eval()
 
 

@@ -14,8 +14,8 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numba.extending import intrinsic
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
-from .blocks import aligned_empty
-from .lanes import load_part, store_part, zeros
+from .lanes import load, load_part, store, store_part, zeros
+from .recycling import recycled_empty
 
 _LANES = 16
 _SCANNED = 64
@@ -37,7 +37,7 @@ def visiting_order(starts: np.ndarray) -> np.ndarray:
 def product(matrix: Rows, order: np.ndarray, source: Dense, width: int) -> np.ndarray:
     """``matrix @ source``, of shape ``(rows, width)``, computed row by row in that ``order``."""
     dtype = source[0].dtype.type
-    out = aligned_empty((len(matrix[0]) - 1, width), dtype)
+    out = recycled_empty((len(matrix[0]) - 1, width), dtype)
     _product(matrix, order, *source, out.reshape(-1), width, thread_count(), (dtype(0),) * _LANES)
     return out
 
@@ -46,11 +46,12 @@ def transposed_product(matrix: Rows, n_columns: int, source: Dense, width: int) 
     """``matrixᵀ @ source``, by scattering: the result, a weight's gradient, stays in the cache."""
     dtype = source[0].dtype.type
     workers = thread_count() if len(matrix[1]) > 8 * n_columns else 1
-    parts = aligned_empty((workers, n_columns * width), dtype)
+    step = -(-width // _LANES) * _LANES  # whole cache lines, which are updated fastest
+    parts = recycled_empty((workers, n_columns * step), dtype)
     _scatter(*matrix, *source, parts, width, (dtype(0),) * _LANES)
     for part in parts[1:]:
         parts[0] += part
-    return parts[0].reshape(n_columns, width)
+    return np.ascontiguousarray(parts[0].reshape(n_columns, step)[:, :width])
 
 
 def compress(dense: np.ndarray, most_entries: int) -> Rows | None:
@@ -69,7 +70,7 @@ def compress(dense: np.ndarray, most_entries: int) -> Rows | None:
 
 def without_zeros(matrix: Rows) -> Rows:
     """The same matrix without its stored zeros."""
-    starts, columns, values = map(np.empty_like, matrix)
+    starts, columns, values = (recycled_empty(part.shape, part.dtype) for part in matrix)
     _prune(*matrix, starts, columns, values)
     return starts, columns[: starts[-1]], values[: starts[-1]]
 
@@ -79,7 +80,7 @@ def share(starts: np.ndarray, worker: int, workers: int) -> tuple[int, int]:
     """The run of rows of one worker, with an even share of the entries and rows."""
     n = len(starts) - 1
 
-    def cut(part: int) -> int:
+    def cut(part: Any) -> int:
         wanted, low, high = (starts[n] + 2 * n) * part // workers, 0, n
         while low < high:
             middle = (low + high) // 2
@@ -173,24 +174,26 @@ def _scatter_rows(
     rows: Any,
     like: Any,
 ) -> None:
+    step = -(-width // _LANES) * _LANES
     for place in range(len(out)):
         out[place] = 0
     for row in range(*rows):
         for column in range(0, width, _LANES):
             own = load_part(source, row * stride + column, width - column, like)
+            if not _nonzero_bits(own):  # far from every label, the gradient is zero
+                continue
             for entry in range(starts[np.uint64(row)], starts[np.uint64(row + 1)]):
-                place = columns[np.uint64(entry)] * width + column
-                before = load_part(out, place, width - column, like)
-                store_part(out, place, width - column, before + own * values[np.uint64(entry)])
+                place = columns[np.uint64(entry)] * step + column
+                store(out, place, load(out, place, like) + own * values[np.uint64(entry)])
 
 
 @intrinsic
 def _nonzero_bits(typing: Any, values: Any) -> Any:
-    """One bit for each of 64 lanes, set unless the lane is zero. NaN is not zero."""
+    """One bit for each of up to 64 lanes, set unless the lane is zero. NaN is not zero."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         differs = builder.fcmp_unordered("!=", arguments[0], arguments[0].type(None))
-        return builder.bitcast(differs, ir.IntType(_SCANNED))
+        return builder.zext(builder.bitcast(differs, ir.IntType(values.count)), ir.IntType(64))
 
     return types.uint64(values), generate
 

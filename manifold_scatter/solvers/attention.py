@@ -17,6 +17,7 @@ from numba.extending import intrinsic, register_jitable
 from ..jit import inner_kernel, parallel_kernel, thread_count
 from .aggregation import share
 from .lanes import load_part, sign, store_part, total, zeros
+from .recycling import recycled_empty
 
 _LANES = 8
 
@@ -31,8 +32,8 @@ def attention_weights(
 
     ``vectors`` is ``(2, heads, width)``: ``a_own``, then ``a_other``. No row is empty.
     """
-    scores = np.empty((2, *z.shape[:2]), z.dtype)
-    weights = np.empty((len(pattern[1]), z.shape[1]), z.dtype)
+    scores = recycled_empty((2, *z.shape[:2]), z.dtype)
+    weights = recycled_empty((len(pattern[1]), z.shape[1]), z.dtype)
     _scores(z.reshape(-1), vectors.reshape(-1), z.shape[2], len(pattern[0]) - 1, scores, _like(z))
     flat, heads, like = weights.reshape(-1), z.shape[1], _like(z, _LANES)
     _logits(pattern, *scores.reshape(2, -1), z.dtype.type(slope), flat, heads, like)
@@ -43,7 +44,7 @@ def attention_weights(
 
 def weighted_sums(pattern: Pattern, weights: np.ndarray, z: np.ndarray) -> np.ndarray:
     """``y``, of shape ``(rows, heads, width)``."""
-    out = np.empty((len(pattern[0]) - 1, *z.shape[1:]), z.dtype)
+    out = recycled_empty((len(pattern[0]) - 1, *z.shape[1:]), z.dtype)
     _sums(pattern, weights, z.reshape(-1), z.shape[2], out.reshape(-1), _like(z))
     return out
 
@@ -62,13 +63,19 @@ def attention_gradients(
     """
     z, vectors, scores, weights, kept = state
     flat, outer, width, like = z.reshape(-1), gradient.reshape(-1), z.shape[2], _like(z)
-    to_logits, to_own = np.empty_like(weights), np.empty(gradient.shape[:2], z.dtype)
+    to_logits, to_own = (
+        recycled_empty(weights.shape, z.dtype),
+        recycled_empty(gradient.shape[:2], z.dtype),
+    )
     _agreements(pattern, outer, flat, width, to_logits, like)
     to_logits *= kept
     forward = (*scores.reshape(2, -1), weights.reshape(-1)), z.dtype.type(slope)
     results = to_logits.reshape(-1), to_own.reshape(-1)
     _to_logits(pattern, *forward, *results, z.shape[1], _like(z, _LANES))
-    to_z, to_vectors = np.empty_like(z), np.zeros((thread_count(), vectors.size), z.dtype)
+    to_z, to_vectors = (
+        recycled_empty(z.shape, z.dtype),
+        np.zeros((thread_count(), vectors.size), z.dtype),
+    )
     known = flat, vectors.reshape(-1), kept, outer, to_logits, to_own
     _column_gradients(transposed, known, width, to_z.reshape(-1), to_vectors, like)
     return to_z, to_vectors.sum(axis=0).reshape(vectors.shape)

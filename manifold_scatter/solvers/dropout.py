@@ -10,6 +10,7 @@ import numpy as np
 from numba import prange
 
 from ..jit import inner_kernel, parallel_kernel
+from .recycling import recycled_empty
 
 _RUN = 1 << 14
 
@@ -27,7 +28,7 @@ def rectify_and_drop(
     ``f`` is the identity above zero and has ``slope`` below. ``power`` is 1 to 4, the arrays are
     contiguous, and the 63-bit ``key`` decides the mask.
     """
-    out, scalar = np.empty_like(values), values.dtype.type
+    out, scalar = recycled_empty(values.shape, values.dtype), values.dtype.type
     mask = np.uint32(key & 0xFFFFFFFF), np.uint32(key >> 32), np.uint32(rate * 2**32)
     shape = scalar(slope), power, scalar(1 / (1 - rate))
     flat = values.reshape(-1)

@@ -9,8 +9,8 @@ import numpy as np
 from numba import prange
 
 from ..jit import inner_kernel, parallel_kernel, thread_count
-from .blocks import aligned_empty
 from .lanes import load_part, store_part, zeros
+from .recycling import recycled_empty
 
 LANES = 16
 _BLOCK = 64
@@ -18,7 +18,7 @@ _BLOCK = 64
 
 def narrow_product(tall: np.ndarray, small: np.ndarray) -> np.ndarray:
     """``tall @ small``, for contiguous matrices."""
-    out = aligned_empty((len(tall), small.shape[1]), tall.dtype)
+    out = recycled_empty((len(tall), small.shape[1]), tall.dtype)
     _product(tall, small.reshape(-1), small.shape[1], out.reshape(-1), _like(tall))
     return out
 

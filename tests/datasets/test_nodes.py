@@ -128,6 +128,8 @@ def load(tmp_path):
     [
         {},
         {"labels": "cy,red\nann,blue\nbo,blue\n"},
+        {"labels": "cy,red\nann,blue\nbo,ｂｌｕｅ.\n"},
+        {"features": FEATURES + "Total,10,1\n"},
         {"labels": "person,class\ncy,red\nann,blue\nbo,blue\n"},
         {"labels": "person,team\ncy,red\nann,blue\nbo,blue\n"},
         {"labels": "Teams\n\nClass;ID\nred;CY\nblue; ann\n\nBlue;bo\nNA;di\n"},

@@ -14,6 +14,7 @@ from manifold_scatter.graphs import Graph
 from manifold_scatter.graphs.networks.dropout import activate
 from manifold_scatter.graphs.networks.features import project
 from manifold_scatter.graphs.networks.matrix import SparseMatrix
+from manifold_scatter.solvers.recycling import recycled_empty
 
 pyg = pytest.importorskip("torch_geometric.nn")
 
@@ -184,6 +185,15 @@ def test_sparse_and_dense_features_project_alike(n, n_columns, width, density):
 def test_mostly_zero_features_are_compressed_unless_they_need_a_gradient():
     assert isinstance(graphs.as_features(torch.eye(100)), SparseMatrix)
     assert graphs.as_features(torch.eye(100).requires_grad_()).requires_grad
+
+
+def test_memory_is_recycled_only_after_its_last_view_is_gone():
+    first = recycled_empty((1 << 10, 77), np.float64)
+    address, view = first.ctypes.data, torch.from_numpy(first[5:].T)[3]
+    del first
+    assert (second := recycled_empty((1 << 10, 77), np.float64)).ctypes.data != address
+    del view
+    assert recycled_empty(second.shape, np.float64).ctypes.data == address
 
 
 @pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])

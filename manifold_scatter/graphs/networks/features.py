@@ -97,6 +97,15 @@ class _NarrowProduct(torch.autograd.Function):
         return to_x, torch.from_numpy(narrow.narrow_gram(as_array(x), outer))
 
 
+def drop_nodes(x: Features, rate: float) -> Features:
+    """Dropout of whole rows (DropNode; Feng et al., 2020)."""
+    if isinstance(x, Tensor):
+        return x * activate(x.new_ones(len(x), 1), rate=rate)
+    kept = activate(torch.ones(x.shape[0], device="cpu"), rate=rate).numpy()
+    values = x.values * np.repeat(kept, np.diff(x.starts))
+    return SparseMatrix(x.starts, x.columns, values, x.shape[1])
+
+
 def densify(x: Features, like: Tensor | None) -> Tensor:
     """The features as a tensor like ``like``."""
     if isinstance(x, Tensor):

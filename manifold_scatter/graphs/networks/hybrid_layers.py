@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ...errors import InputError
 from ...operators.base import Bands, Operator
 from ...operators.packed import PackedBands
-from ...solvers.blocks import aligned_empty
+from ...solvers.recycling import recycled_empty
 from ...transforms.bank import Bank
 from ...transforms.wavelets import Wavelets
 from .attention import attend
@@ -160,7 +160,7 @@ class ResidualConv(Dense):
     """``R^steps X Θ + b`` with ``R = (I + α A D⁻¹) / (1 + α)``, which damps high frequencies.
 
     ``α = 0`` is a dense layer, and ``α = 1`` the lazy walk. Min et al. (2020) take one step.
-    ``smoothing`` replaces ``A D⁻¹``: ``"symmetric"`` by ``D^-1/2 A D^-1/2``, ``"mean"`` by ``D⁻¹A``.
+    In place of ``A D⁻¹``, ``smoothing`` can take ``"symmetric"`` or ``"mean"`` normalisation.
     """
 
     def __init__(
@@ -231,14 +231,14 @@ def _join(parts: Sequence[Tensor], dim: int) -> Tensor:
 
 
 class _Join(torch.autograd.Function):
-    """``torch.cat`` into NumPy's memory, whose huge pages make large results much cheaper."""
+    """``torch.cat`` into recycled memory; torch's fresh pages cost more than the copy."""
 
     @staticmethod
     def forward(context: Any, dim: int, *parts: Tensor) -> Tensor:
         context.dim, context.sizes = dim, [part.shape[dim] for part in parts]
         shape = list(parts[0].shape)
         shape[dim] = sum(context.sizes)
-        out = torch.from_numpy(aligned_empty(tuple(shape), as_array(parts[0][:0]).dtype))
+        out = torch.from_numpy(recycled_empty(tuple(shape), as_array(parts[0][:0]).dtype))
         return torch.cat(parts, dim, out=out)
 
     @staticmethod

@@ -213,7 +213,7 @@ def one_graph(n_edges):
 
 def large():
     table = Table("edges", "building, s", "scattering, s", "peak, GB")
-    for n_edges in (1_250_000, 5_000_000, 10_000_000):
+    for n_edges in (2_500_000, 5_000_000, 10_000_000):
         seconds, peak = in_fresh_process(one_graph, n_edges)
         table.row(f"{n_edges:,}", *seconds, peak)
 

@@ -78,7 +78,7 @@ def load_tu(
                 }
             else:
                 found = path.rglob("*.txt") if path.is_dir() else path.parent.glob("*.txt")
-                files = {f.name: (f.stat().st_size, lambda f=f: f.open("rb")) for f in found}  # type: ignore[misc]
+                files = {f.name: (f.stat().st_size, lambda f=f: f.open("rb")) for f in found}
             return _read(name, files)
     except (InputError, OSError, EOFError, zipfile.BadZipFile, zlib.error, lzma.LZMAError) as error:
         raise InputError(f"{path}: {error}") from error

@@ -53,7 +53,7 @@ def simple_adjacency(
     else:
         order = keys.argsort()
         keys, listed = keys[order], values[is_edge][order]
-    n_repeats = np.count_nonzero(keys[1:] == keys[:-1])
+    n_repeats = int(np.count_nonzero(keys[1:] == keys[:-1]))
     is_reversed = (keys & 1).astype(bool)
     keys >>= 1
     starts = np.flatnonzero(np.concatenate([keys[:1] >= 0, keys[1:] != keys[:-1]]))

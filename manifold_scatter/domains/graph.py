@@ -166,7 +166,7 @@ class Graph:
         neighbors = np.concatenate([matrix.indices for matrix in matrices], dtype=index)
         neighbors += np.repeat(offsets[:-1].astype(index), np.diff(firsts))
         weights = np.concatenate([matrix.data for matrix in matrices])
-        signals = {}
+        signals: dict[str, np.ndarray] = {}
         for name, first in members[0].signals.items():
             parts = [member.signals.get(name) for member in members]
             if all(part is not None and part.shape[1:] == first.shape[1:] for part in parts):

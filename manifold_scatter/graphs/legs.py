@@ -16,6 +16,7 @@ from ..transforms.wavelets import DEFAULT_SCALE_COUNT
 # The share of each row of the selection matrix that starts on its dyadic step.
 _STARTING_SHARE = 0.9
 _MOST_STEPS = 1024
+_UNIT_GAIN = 8
 
 
 class LearnedScales(Bank):
@@ -87,7 +88,10 @@ class LearnedScales(Bank):
 
 
 class GaussianUnits(nn.Module):
-    """``exp(−‖z − c_k‖² / s_k²)``, with anchors ``c_k`` that start at training samples."""
+    """``exp(−‖z − c_k‖² / s_k²)``, with anchors ``c_k`` that start at training samples.
+
+    The units are centred and amplified, without which the next layer learns slowly.
+    """
 
     is_placed: Tensor
 
@@ -104,7 +108,8 @@ class GaussianUnits(nn.Module):
                 self.is_placed.fill_(True)
         lengths = points.square().sum(dim=1, keepdim=True) + self.anchors.square().sum(dim=1)
         distances = torch.addmm(lengths, points, self.anchors.T, alpha=-2)
-        return torch.exp(distances * (self.log_sharpness.exp() / -points.shape[1]))
+        units = torch.exp(distances * (self.log_sharpness.exp() / -points.shape[1]))
+        return _UNIT_GAIN * (units - units.mean(dim=1, keepdim=True))
 
 
 class LEGS(nn.Module):

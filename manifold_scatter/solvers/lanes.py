@@ -58,7 +58,7 @@ def load(typing: Any, array: Any, start: Any, like: Any) -> Any:
     """``array[start : start + len(like)]``, from an array of the vector's own dtype."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, vector = _address(context, builder, array, *arguments[:2], like.count)
+        address, vector = _address(context, builder, array, arguments, like.count)
         return builder.load(address, align=4, typ=vector)
 
     return Lanes(array.dtype, like.count)(array, types.int64, like), generate
@@ -69,7 +69,7 @@ def store(typing: Any, array: Any, start: Any, values: Any) -> Any:
     """The reverse of :func:`load`."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, _ = _address(context, builder, array, *arguments[:2], values.count)
+        address, _ = _address(context, builder, array, arguments, values.count)
         builder.store(arguments[2], address, align=4)
 
     return types.void(array, types.int64, values), generate
@@ -81,7 +81,7 @@ def load_part(typing: Any, array: Any, start: Any, count: Any, like: Any) -> Any
     result = Lanes(like.dtype, like.count)
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, vector = _address(context, builder, array, *arguments[:2], like.count)
+        address, vector = _address(context, builder, array, arguments, like.count)
         operands = address, _INT32(4), _mask(builder, arguments[2], like.count), vector(None)
         values = _call(builder, "masked.load", vector, vector, operands, ".p0")
         return _convert(builder, values, context.get_value_type(result))
@@ -94,7 +94,7 @@ def store_part(typing: Any, array: Any, start: Any, count: Any, values: Any) -> 
     """The reverse of :func:`load_part`: nothing past ``count`` values is written."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address, vector = _address(context, builder, array, *arguments[:2], values.count)
+        address, vector = _address(context, builder, array, arguments, values.count)
         mask = _mask(builder, arguments[2], values.count)
         operands = _convert(builder, arguments[3], vector), address, _INT32(4), mask
         _call(builder, "masked.store", vector, ir.VoidType(), operands, ".p0")
@@ -142,7 +142,7 @@ def _magnitude(typing: Any, values: Any) -> Any:
 @overload(abs)
 def _abs(values: Any) -> Any:
     def compute(values: Any) -> Any:
-        return _magnitude(values)  # type: ignore[call-arg]
+        return _magnitude(values)
 
     return compute if isinstance(values, Lanes) else None
 
@@ -160,7 +160,7 @@ def _define(instruction: str, *operators: Callable[..., Any]) -> None:
 
     def choose(left: Any, right: Any) -> Any:
         def compute(left: Any, right: Any) -> Any:
-            return combine(left, right)  # type: ignore[call-arg]
+            return combine(left, right)
 
         return compute if isinstance(left, Lanes) else None
 
@@ -173,7 +173,8 @@ _define("fsub", operator.sub)
 _define("fmul", operator.mul)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, count: int) -> Any:
+def _address(context: Any, builder: Any, kind: Any, arguments: Any, count: int) -> Any:
+    array, start = arguments[:2]
     vector = ir.VectorType(context.get_value_type(kind.dtype), count)
     first = builder.gep(context.make_array(kind)(context, builder, array).data, [start])
     return builder.bitcast(first, vector.as_pointer()), vector

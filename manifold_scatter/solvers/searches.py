@@ -71,7 +71,7 @@ def _keep_upward(
 def _search(
     starts: np.ndarray, neighbors: np.ndarray, run: Any, first: int, radius: int, state: Any
 ) -> int:
-    """Set bit ``b`` of ``seen`` within ``radius`` of node ``first + b``; count the nodes reached."""
+    """Set bit ``b`` of ``seen`` within ``radius`` of node ``first + b``. Count those nodes."""
     seen, fresh, arriving, frontier, following, reached, farthest = state
     base, stop = run  # the lists of this run start at its own first node
     n_reached = n_frontier = min(_SOURCES, stop - first)

@@ -71,7 +71,7 @@ class WalkMatrix:
         n, width = columns.shape
         if widths is None:
             shape: tuple[int, ...] = (len(weights), n, width)
-            widths, places = [width] * len(weights), range(0, len(weights) * n * width, n * width)
+            widths, places = [width] * len(weights), [f * n * width for f in range(len(weights))]
         else:
             shape, places = (n, sum(widths)), list(accumulate(widths[:-1], initial=0))
         plan = _Plan(tuple(steps), tuple(widths), tuple(places))

@@ -59,6 +59,10 @@ class Scattering(torch.nn.Module):
         negative part as two paths. Functions act on each value of a tensor separately.
     """
 
+    order: int
+    readout: Readout
+    _branches: dict[str, Branch]
+
     def __init__(
         self,
         wavelets: Bank | None = None,

@@ -37,6 +37,11 @@ class Wavelets(Bank):
         Learn the times from there, where they are continuous. They stay positive and increasing.
     """
 
+    log_stretch: torch.nn.Parameter | None
+    _given: Any
+    _count: int
+    _differences: Tensor
+
     def __init__(
         self,
         times: Any = None,

@@ -31,6 +31,20 @@ class MessageStep(MessagePassing):
         )
 
 
+class WeightedMessageStep(MessageStep):
+    """The same step in the style of PyTorch Geometric's layers, with a weight on each message."""
+
+    def __init__(self, edge_index, n_nodes):
+        super().__init__(edge_index, n_nodes)
+        self.edge_weight = self.share[edge_index[0]]
+
+    def forward(self, x):
+        return torch.add(self.stay * x, self.propagate(self.edge_index, x=x), alpha=0.5)
+
+    def message(self, x_j):
+        return self.edge_weight * x_j
+
+
 def sparse_step(graph):
     """The walk as one block-diagonal matrix, with 32-bit indices."""
     moves = graph.adjacency * (0.5 / np.maximum(graph.degrees, 1))

@@ -1,6 +1,6 @@
 """Graph scattering, node signals and LEGS against their peers.
 
-python benchmarks/graph_scattering.py [scattering] [gsxform] [signals] [legs] [memory] [large]
+python benchmarks/graph_scattering.py [scattering] [plain] [gsxform] [signals] [legs] [memory] [large]
 
 The TU sets come from MANIFOLD_SCATTER_DATA; without it, generated graphs stand in.
 """
@@ -93,6 +93,28 @@ def scattering():
     )
     for name in SETS:
         table.row(name, *scattering_of(name))
+
+
+def plain_of(batch):
+    import graph_peers as peers
+
+    transform, x = ms.Scattering(ms.Wavelets(n_scales=5)), torch.rand(batch.n_nodes, 4)
+    edge_index, members = edge_lists(batch)
+    transform(batch.random_walk(), x)
+    ours, features = per_call(lambda: transform(batch.random_walk(), x))
+    theirs, expected = per_call(
+        lambda: peers.moments(peers.WeightedMessageStep(edge_index, len(x)), x, members), 0.5
+    )
+    assert error(features, expected) < 1e-2
+    return ours, theirs, theirs / ours
+
+
+def plain():
+    """Message passing as it is usually written. On COLLAB each step would hold 3 GB of messages."""
+    table = Table("set", "ours, ms", "weighted messages, one batch, ms", "ratio")
+    for name in SETS:
+        if name != "COLLAB":
+            table.row(name, *plain_of(Graph.batch(load(name))))
 
 
 def gsxform_on(graphs):
@@ -219,7 +241,7 @@ def large():
 
 
 if __name__ == "__main__":
-    parts = [scattering, gsxform, signals, legs, memory, large]
+    parts = [scattering, plain, gsxform, signals, legs, memory, large]
     for part in parts:
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

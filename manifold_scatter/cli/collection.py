@@ -17,7 +17,7 @@ from ..errors import InputError
 from ..jit import thread_count
 from ..learn.features import ScatteringFeatures
 from ..memory import available_memory
-from .inputs import given
+from .inputs import READING_OPTIONS, given
 from .outputs import check_folder
 
 # Fewer files than this are done sooner with all threads on one at a time.
@@ -45,7 +45,7 @@ def check_targets(
 
 def work_options(options: Namespace, files: Sequence[Path]) -> dict[str, Any]:
     """The arguments of :class:`ScatteringFeatures` that leave its settings alone."""
-    reading = given(options, "decimal", "header", "weight", "symmetrize", "ordering")
+    reading = given(options, *READING_OPTIONS)
     cache = None if options.no_cache else options.cache or cache_folder() / "features"
     if cache:
         try:

@@ -50,7 +50,7 @@ class RowFile:
 def check_table_format(path: Path) -> None:
     """Refuse a kind of table that this installation cannot write."""
     if path.suffix.lower() == ".parquet" and not find_spec("pyarrow"):
-        raise InputError(f"{path}: Parquet needs an extra: pip install 'manifold-scatter[parquet]'")
+        raise InputError(f"{path}: Parquet needs pyarrow: pip install pyarrow")
 
 
 def write_features(

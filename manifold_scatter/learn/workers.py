@@ -136,9 +136,7 @@ class _Cluster(_Remote):
         try:
             import distributed
         except ImportError:
-            raise InputError(
-                "a scheduler needs an extra: pip install 'manifold-scatter[cluster]'"
-            ) from None
+            raise InputError("a scheduler needs Dask: pip install 'dask[distributed]'") from None
         self._death, self._is_ours = distributed.KilledWorker, isinstance(scheduler, str)
         self._name = scheduler if self._is_ours else "the Dask cluster"
         if not (scheduler and (self._is_ours or isinstance(scheduler, distributed.Client))):

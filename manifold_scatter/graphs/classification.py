@@ -34,6 +34,7 @@ def train_nodes(
     validation: Any = None,
     *,
     consistency: float = 0.0,
+    balance: bool = False,
     node_dropout: float = 0.0,
     **schedule: Any,
 ) -> History:
@@ -54,6 +55,8 @@ def train_nodes(
     consistency : float
         The weight of a term on all nodes that needs no label: the squared distance from the
         probabilities under dropout to the sharpened ones without it, as of the last epoch.
+    balance : bool
+        Centre each class's score in those targets, so that no class can grow by feeding on itself.
     node_dropout : float
         The share of nodes whose features are all dropped in a training step.
     **schedule
@@ -84,7 +87,8 @@ def train_nodes(
                 with evaluating(model):
                     clean = model(*inputs)
             # With the classes first, softmax vectorises over the nodes.
-            gap = scores.T.softmax(dim=0) - (_SHARPNESS * clean.T).softmax(dim=0)
+            teacher = clean.T - clean.T.mean(dim=1, keepdim=True) if balance else clean.T
+            gap = scores.T.softmax(dim=0) - (_SHARPNESS * teacher).softmax(dim=0)
             loss = loss + weight * min(1, epoch / _RAMP_EPOCHS) / len(scores) * gap.square().sum()
         epoch += 1
         yield loss

@@ -30,7 +30,7 @@ MODELS: dict[str, Callable[..., models.Stack]] = {
     "sc-gcn": models.ScGCN,
     "gsan": models.GSAN,
 }
-_TRAINING = {"consistency", "node_dropout", *(entry.name for entry in fields(Schedule))}
+_TRAINING = {"consistency", "balance", "node_dropout", *(entry.name for entry in fields(Schedule))}
 
 Recipe = dict[str, Any]
 

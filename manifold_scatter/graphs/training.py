@@ -150,16 +150,17 @@ def _run_epoch(
     values = []
     with torch.enable_grad():
         for loss in losses():
-            values.append(loss.item())
-            if not math.isfinite(values[-1]):
-                raise InputError(
-                    f"the training loss is {values[-1]} in epoch {epoch + 1}; "
-                    "lower the learning rate, or scale the features"
-                )
+            values.append(loss.detach())  # read once per epoch: a device need not wait for the host
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()
-    return sum(values) / len(values)
+    mean = torch.stack(values).mean().item()
+    if not math.isfinite(mean):
+        raise InputError(
+            f"the training loss is {mean} in epoch {epoch + 1}; "
+            "lower the learning rate, or scale the features"
+        )
+    return mean
 
 
 def _parameter_groups(model: nn.Module, schedule: Schedule) -> list[dict[str, Any]]:

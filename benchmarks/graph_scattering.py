@@ -1,7 +1,6 @@
 """Graph scattering, node signals and LEGS against their peers.
 
-python benchmarks/graph_scattering.py [scattering] [plain] [gsxform] [signals] [legs] [memory] [large]
-
+Arguments choose among the parts: scattering, plain, gsxform, signals, legs, memory, large.
 The TU sets come from MANIFOLD_SCATTER_DATA; without it, generated graphs stand in.
 """
 

@@ -17,6 +17,7 @@ from manifold_scatter.transforms import CrossSpectra, Fields, Joined, TripleProd
 
 # S2CNN's accuracies, and that of the mesh scattering paper.
 PUBLISHED = {"nr-nr": 0.96, "r-r": 0.95, "nr-r": 0.94, "published": 0.95}
+METHODS = ("scattering", "mesh-scattering")
 CHUNK = 2000
 NSIDE = 16
 HIDDEN, DROPOUT, EPOCHS, BATCH = 512, 0.3, 15, 256
@@ -149,6 +150,11 @@ def main(study):
         digits = type(digits)(images[:cut], labels[:cut], images[cut:], labels[cut:])
         name += "-validation"
     chosen = [dataset.removeprefix("mnist-") for dataset in args.datasets or PUBLISHED]
+    chosen = [variant for variant in chosen if METHODS[variant == "published"] in args.methods]
+    if not chosen:
+        raise ms.InputError(
+            "mesh-scattering goes with mnist-published, and scattering with the rest"
+        )
 
     def report(variant, method, scores):
         published = PUBLISHED[variant] if name == "mnist" else None
@@ -166,7 +172,8 @@ def main(study):
 
 
 if __name__ == "__main__":
-    study = ms.learn.Study(__doc__, datasets=[f"mnist-{variant}" for variant in PUBLISHED], runs=3)
+    names = [f"mnist-{variant}" for variant in PUBLISHED]
+    study = ms.learn.Study(__doc__, datasets=names, methods=METHODS, runs=3)
     study.parser.add_argument(
         "--validate", action="store_true", help="score on the last sixth of the training set"
     )

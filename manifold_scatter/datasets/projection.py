@@ -16,6 +16,7 @@ from ..operators.signals import Signal, as_tensor
 from ..operators.sphere.rotation import as_rotations
 
 _IMAGE_SPAN = 3.0  # of the longer side, on the plane that touches the south pole
+_MOST_COLOURS = 4
 
 
 def project_images(
@@ -31,7 +32,10 @@ def project_images(
     The recipe is that of Cohen et al.'s Spherical CNNs. The point ``(x, y, z)`` looks at
     ``2.001 (x, y) / (1.001 − z)`` on a plane where the image is centred and three units across, so
     the image lies about the south pole and reads correctly from outside. It is sampled bilinearly,
-    and is zero beyond its edges. One image ``(H, W)`` gives ``(n, 1)``. No gradient is kept.
+    and is zero beyond its edges. No gradient is kept.
+
+    An axis of up to four entries beside two longer ones holds colours. So torch's ``(N, C, H, W)``
+    is understood too, and one image ``(H, W)`` or ``(H, W, C)`` gives ``(n, C)``.
 
     Parameters
     ----------
@@ -47,7 +51,7 @@ def project_images(
         raise InputError(
             f"images must have shape (H, W), (N, H, W) or (N, H, W, C), got {tuple(given.shape)}"
         )
-    batch = given if given.ndim == 4 else given.reshape(-1, *given.shape[-2:], 1)
+    batch, is_single = _as_batch(given)
     points = _directions(sphere)
     require_memory(
         4 * (batch.numel() + len(batch) * len(points) * batch.shape[-1]),
@@ -55,7 +59,7 @@ def project_images(
         "project fewer at once",
     )
     # A border of zeros spares the kernel any special case at the edges.
-    pixels = np.pad(batch.cpu().float().numpy(), [(0, 0), (1, 1), (1, 1), (0, 0)])
+    pixels = np.pad(batch.cpu().float().contiguous().numpy(), [(0, 0), (1, 1), (1, 1), (0, 0)])
     if not (finite := np.isfinite(pixels).all(axis=(1, 2, 3))).all():
         raise InputError(f"image {finite.argmin()} has NaN or infinite pixels")
     signals = np.zeros((len(batch), len(points), batch.shape[-1]), np.float32)
@@ -64,8 +68,18 @@ def project_images(
         signals -= signals.min(axis=(1, 2), keepdims=True)
         highest = signals.max(axis=(1, 2), keepdims=True)
         signals *= peak / np.where(highest > 0, highest, 1)
-    result = signals[0] if given.ndim == 2 else signals
+    result = signals[0] if is_single else signals
     return torch.from_numpy(result).to(given.device) if torch.is_tensor(images) else result
+
+
+def _as_batch(images: torch.Tensor) -> tuple[torch.Tensor, bool]:
+    """The images as ``(N, H, W, C)``, and whether one was given alone."""
+    is_short = [size <= _MOST_COLOURS for size in images.shape[-3:]]
+    if images.ndim == 4:
+        return images.movedim(1, -1) if is_short == [True, False, False] else images, False
+    if is_short == [False, False, True]:
+        return images[None], True
+    return images.reshape(-1, *images.shape[-2:], 1), images.ndim == 2
 
 
 def _directions(sphere: Any) -> np.ndarray:

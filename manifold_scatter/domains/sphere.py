@@ -63,6 +63,11 @@ class Sphere:
     def from_map(cls, values: Any, ordering: str = "ring", *, mask: Any = None) -> "Sphere":
         """The sphere of a map ``(n,)`` or ``(n, C)``, which becomes ``signals["map"]``."""
         shape = np.shape(values)
+        if len(shape) == 2 and shape[0] < shape[1] == 12 * math.isqrt(shape[1] // 12) ** 2:
+            raise InputError(
+                f"the map has shape {tuple(shape)}, like a stack of {shape[0]} maps; transpose it, "
+                "so that the pixels lie along the first axis"
+            )
         return cls(nside_of(shape[0] if shape else 0), ordering, mask=mask, signals={"map": values})
 
     def __repr__(self) -> str:

@@ -59,6 +59,14 @@ def test_shapes_and_kinds(digits):
     assert not project_images(np.zeros((5, 5)), SPHERE).any()
 
 
+def test_colours_may_come_first_or_belong_to_one_image(digits):
+    colour = np.stack([digits, 0 * digits, digits // 2], axis=-1)
+    expected = project_images(colour, SPHERE)
+    assert_allclose(project_images(np.moveaxis(colour, -1, 1), SPHERE), expected)
+    assert_allclose(project_images(colour[0], SPHERE), expected[0])
+    assert_allclose(project_images(digits[:, None], SPHERE), project_images(digits, SPHERE))
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [

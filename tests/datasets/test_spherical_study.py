@@ -14,6 +14,7 @@ def test_without_data_the_study_runs_on_bundled_digits_and_says_so(tmp_path, mon
     monkeypatch.delenv("MANIFOLD_SCATTER_DATA", raising=False)
     monkeypatch.setenv("MANIFOLD_SCATTER_CACHE", str(tmp_path))
     options = ["--datasets", "mnist-nr-nr,mnist-nr-r,mnist-published", "--runs", "1"]
+    options += ["--methods", "scattering", "mesh-scattering"]
     monkeypatch.setattr(sys, "argv", [str(SCRIPT), *options, "--json", str(tmp_path / "rows.json")])
     runpy.run_path(str(SCRIPT), run_name="__main__")
     assert "not MNIST" in capsys.readouterr().err

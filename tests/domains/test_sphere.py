@@ -68,6 +68,18 @@ def test_every_way_to_mark_gaps_gives_the_masked_result(x, mark):
             assert_allclose(job(op, values), expected, rtol=1e-4, atol=1e-5)
 
 
+def test_a_list_of_masked_maps_keeps_its_masks(x):
+    maps, scattering = [np.ma.masked_array(x, GAP)[:, None]] * 2, ms.Scattering()
+    expected = scattering(ms.Sphere(8, mask=~GAP).laplacian(), x[:, None])
+    assert_allclose(scattering(ms.Sphere(8).laplacian(), maps), [expected] * 2, atol=1e-12)
+
+
+@pytest.mark.parametrize("count", [3, 12])
+def test_a_stack_of_maps_is_not_taken_for_the_channels_of_a_tiny_sphere(x, count):
+    with pytest.raises(ms.InputError, match=f"stack of {count} maps; transpose"):
+        ms.Sphere.from_map(np.stack([x] * count))
+
+
 def test_huge_negative_values_are_not_taken_for_gaps(x):
     op = SPHERE.laplacian()
     assert_allclose(op.diffuse(1e28 * x - 1e31, 0.1), 1e28 * op.diffuse(x, 0.1) - 1e31, rtol=1e-6)

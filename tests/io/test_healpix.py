@@ -55,6 +55,41 @@ def test_headers_as_other_programs_write_them(tmp_path):
     assert ms.load_healpix(unstated, "nested").nested
 
 
+@pytest.mark.parametrize("names", [("PIXEL", "T"), ("T", "pixel")])
+def test_a_column_of_pixel_numbers_places_the_values_without_any_keyword(tmp_path, rng, names):
+    pixels = rng.permutation(48)
+    columns = {name: ("E", 2 * pixels) if name == "T" else ("J", pixels) for name in names}
+    sphere = ms.load_healpix(write_table(tmp_path / "a.fits", columns, ORDERING="RING", NSIDE=2))
+    assert list(sphere.signals) == ["T"]
+    assert_array_equal(sphere.signals["T"], 2 * np.arange(48))
+
+
+def test_partial_coverage_may_list_every_pixel_implicitly(tmp_path):
+    header = {"ORDERING": "RING", "OBJECT": "PARTIAL", "INDXSCHM": "IMPLICIT"}
+    path = write_table(tmp_path / "a.fits", {"T": ("E", np.arange(48))}, **header)
+    assert_array_equal(ms.load_healpix(path).signals["T"], np.arange(48))
+
+
+@pytest.mark.parametrize("mark", [-999.9, "-999.9", "NaN"])
+def test_the_mark_for_gaps_may_be_text(tmp_path, mark):
+    columns = {"T": ("E", np.r_[float(mark), np.ones(47)])}
+    path = write_table(tmp_path / "a.fits", columns, ORDERING="RING", BAD_DATA=mark)
+    assert_array_equal(ms.load_healpix(path).mask, np.arange(48) > 0)
+
+
+def test_blank_or_unwanted_columns_do_not_spoil_the_others(tmp_path):
+    values, blank = ("E", np.arange(48)), ("E", np.full(48, healpy.UNSEEN))
+    path = write_table(tmp_path / "a.fits", {"I": values, "Q": blank}, ORDERING="RING")
+    with pytest.warns(UserWarning, match="without any data: Q"):
+        sphere = ms.load_healpix(path)
+    assert (list(sphere.signals), sphere.mask) == (["I"], None)
+    columns = {"PROB": values, "DISTMU": ("E", np.full(48, np.inf))}
+    path = write_table(tmp_path / "b.fits", columns, ORDERING="RING")
+    assert_array_equal(*ms.load_healpix(path, columns="prob").signals.values(), np.arange(48))
+    with pytest.raises(ms.InputError, match="among PROB, DISTMU"):
+        ms.load_healpix(path, columns=["T"])
+
+
 @pytest.mark.parametrize(
     ("columns", "header", "cause"),
     [

@@ -11,6 +11,9 @@ _ROUNDING = 1e-5  # as in healpy: files hold UNSEEN in single precision
 
 def missing_values(x: Signal) -> np.ndarray | None:
     """Which entries of ``x`` are UNSEEN or masked, or None if there are none."""
+    if isinstance(x, list | tuple) and any(map(np.ma.isMaskedArray, x)):
+        as_tensor(x, "the signal")  # refuses a ragged list
+        x = np.ma.array(x)  # a plain conversion would drop the masks
     is_masked = np.ma.isMaskedArray(x)
     values = as_tensor(np.ma.getdata(x) if is_masked else x, "the signal").detach()
     missing = np.ma.getmaskarray(x) if is_masked else np.zeros((), bool)

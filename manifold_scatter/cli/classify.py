@@ -36,7 +36,7 @@ def run(options: Namespace) -> list[str]:
         (options.save, ()),
     ]
     check_targets(targets, [*found, *tables])
-    files, all_labels, all_groups = label_files(options, found)
+    files, all_labels, all_groups, sources = label_files(options, found)
     check_labels(all_labels, all_groups, len(files))
 
     features = fit_features(options, files)
@@ -56,6 +56,7 @@ def run(options: Namespace) -> list[str]:
     picks = Counter(c["family"] for run in classifier.evaluations_ for c in run.choices)
     lines = [
         f"{options.folder}: {summary}; {len(sizes)} classes; {held}",
+        sources,
         f"accuracy            {_percent(classifier.scores_)} over {options.runs} nested "
         f"{n_folds}-fold cross-validations",
         f"without scattering  {_percent(classifier.descriptor_scores_)}",

@@ -24,6 +24,7 @@ from .rows import Outcomes, outcomes
 _ONE_HOT = "one_hot:"
 # The parameters that, beside the signals, decide the values.
 _PLAIN = ("order", "n_scales", "kind", "readout", "nonlinearity", "truncate")
+_FIXED_BY_FIT = (*_PLAIN, "signals", "scattering")
 
 
 class ScatteringFeatures(TransformerMixin, BaseEstimator):
@@ -144,8 +145,7 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
             raise errors[0]
         if self.categories_:
             self._fix_channels(first)
-        self.scattering_ = self._make_scattering()
-        return self
+        return self._finish_fit()
 
     def transform(self, X: Any) -> np.ndarray:
         """The table of features, ``(items, features)`` in float64. A bad item is an error."""
@@ -166,17 +166,17 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
         ``fork`` starts the workers at once, as copies of this process. That is safe on Linux, in
         a process that runs no threads of its own and uses no GPU.
         """
-        check_is_fitted(self, "scattering_")
+        self._check_fitted()
         return outcomes(self, as_items(X), fork)
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """``path/channel/statistic`` for each column."""
-        check_is_fitted(self, "scattering_")
+        self._check_fitted()
         return np.array(self.scattering_.feature_names(self.channels_), dtype=object)
 
     def settings(self) -> dict[str, Any]:
         """All that the fitted features depend on, as JSON values."""
-        check_is_fitted(self, "scattering_")
+        self._check_fitted()
         names = self.readout, self.nonlinearity, *self.signals_
         if self.scattering or self.operator or not all(isinstance(name, str) for name in names):
             raise InputError(
@@ -200,8 +200,7 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
         self.domains_, self.signals_ = settings["domains"], list(settings["signals"])
         self.channels_, self.widths_ = list(settings["channels"]), list(settings["widths"])
         self.categories_ = {name: np.array(found) for name, found in settings["categories"].items()}
-        self.scattering_ = self._make_scattering()
-        return self
+        return self._finish_fit()
 
     def read(self, item: Any) -> Any:
         """An item's domain, if it is of the fitted kind."""
@@ -265,7 +264,13 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
         columns, self.channels_ = self._stack(domain, self._operator(domain))
         self.widths_ = [block.shape[1] for block in columns]
 
-    def _make_scattering(self) -> Scattering:
+    def _check_fitted(self) -> None:
+        check_is_fitted(self, "scattering_")
+        for name, fitted in self._fitted.items():
+            if (now := getattr(self, name)) is not fitted and not np.array_equal(now, fitted):
+                raise InputError(f"{name} has changed since fit; fit again")
+
+    def _finish_fit(self) -> "ScatteringFeatures":
         scattering = self.scattering
         if scattering is None:
             count = self._recipe.n_scales if self.n_scales is None else self.n_scales
@@ -277,7 +282,9 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
             )
         if not isinstance(scattering, Scattering) or scattering.readout.pointwise:
             raise InputError("a table needs a Scattering whose read-out gives one row per item")
-        return scattering
+        self.scattering_ = scattering
+        self._fitted = {name: getattr(self, name) for name in _FIXED_BY_FIT}
+        return self
 
     def _operator(self, domain: Any) -> Operator:
         if self.operator is not None:

@@ -19,6 +19,7 @@ from .cache import FEATURES_VERSION
 from .classifiers import Family
 from .discriminants import Discriminants, LinearRule, log_moments
 from .features import ScatteringFeatures
+from .items import as_items
 from .validation import Evaluation, assign_folds, nested_cross_validation
 
 _CONTENT = "shape classifier"
@@ -74,8 +75,9 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, groups: Any = None) -> "ShapeClassifier":
         """Train on items with labels ``y``. Items of one group are always held out together."""
         features = ScatteringFeatures() if self.features is None else clone(self.features)
-        check_labels(y, groups, len(X))
-        return self.fit_table(features.fit(X), np.asarray(features.transform(X)), y, groups)
+        items = as_items(X)
+        check_labels(y, groups, len(items))
+        return self.fit_table(features.fit(items), np.asarray(features.transform(items)), y, groups)
 
     def fit_table(
         self, features: ScatteringFeatures, table: np.ndarray, y: Any, groups: Any = None
@@ -121,7 +123,11 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write an ``.npz`` of plain arrays, which holds no pickle and no shape."""
         check_is_fitted(self)
-        record = {"features": self.features_.settings(), "choice": self.choice_}
+        record = {
+            "features": self.features_.settings(),
+            "reading": _given(self.features_.reading),
+            "choice": self.choice_,
+        }
         arrays = self._rule._asdict() | {
             "scores": self.scores_,
             "features_version": FEATURES_VERSION,
@@ -131,13 +137,17 @@ class ShapeClassifier(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def load(cls, path: str | os.PathLike[str], **options: Any) -> "ShapeClassifier":
-        """A saved classifier. ``options``, such as ``n_jobs`` or ``cache``, go to its features."""
+        """A saved classifier. ``options``, such as ``n_jobs`` or ``cache``, go to its features.
+
+        Files are read as they were in training, but for the arguments that ``reading`` sets.
+        """
         arrays = load_arrays(path, _CONTENT, None, None)
         if str(arrays.get("features_version")) != str(FEATURES_VERSION):
             raise InputError(f"{path}: made for another version of the features; train it again")
         ScatteringFeatures(**options)  # a misspelt option is not the file's fault
         try:
             record = json.loads(str(arrays["record"]))
+            options["reading"] = record["reading"] | _given(options.get("reading"))
             self = cls(ScatteringFeatures.from_settings(record["features"], **options))
             self.features_, self.choice_ = self.features, dict(record["choice"])  # type: ignore[assignment]
             self._rule = rule = LinearRule(*(arrays[name] for name in LinearRule._fields))
@@ -204,6 +214,10 @@ def check_labels(y: Any, groups: Any, count: int) -> np.ndarray:
             raise InputError(f"every class {cause}")
         report_repair(f"each of the classes {', '.join(map(str, lonely[:10]))} {cause}")
     return labels
+
+
+def _given(reading: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {name: value for name, value in (reading or {}).items() if value is not None}
 
 
 def _confined(labels: np.ndarray, groups: np.ndarray) -> list[Any]:

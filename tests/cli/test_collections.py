@@ -125,6 +125,39 @@ def test_labels_and_groups_from_tables_and_patterns(run):
     assert "no file has a label" in run("classify shapes/rod")[2]
 
 
+def test_a_column_called_group_may_be_the_label(run):
+    rows = [f"{kind}/s{i},{kind},P{i}\n" for kind in AXES for i in range(4)]
+    Path("t.csv").write_text("file,group,subject\n" + "".join(rows))
+    quick = "classify shapes --order 0 --runs 1 -j 1 --labels t.csv"
+    out = run(f"{quick} --groups subject --confusion c.csv")[1]
+    assert "labels from column 'group', groups from column 'subject'" in out
+    assert list(pd.read_csv("c.csv", index_col=0)) == list(AXES)
+    assert "not clear which column holds the labels" in run(quick)[2]
+    assert "4 classes; 3 groups" in run(f"{quick} --groups group")[1]
+
+
+def test_splits_and_unlabelled_folders_are_not_classes(run):
+    for place, file in enumerate(sorted(Path("shapes").glob("*/*"))):
+        os.renames(file, Path("set", ("Train", "test")[place % 2], *file.parts[1:]))
+    write(Path("set/unlabelled/ball/a.off"), blob("rod", 0))
+    _, out, notes = run("classify set --order 0 --runs 1 -j 1 --confusion c.csv")
+    assert "12 files" in out
+    assert "Train, test: pooled" in notes
+    assert list(pd.read_csv("c.csv", index_col=0)) == list(AXES)
+
+
+def test_predict_reads_files_as_classify_did(run):
+    run("classify shapes --order 0 --runs 1 -j 1 --as cloud --save m.npz")
+    stored = sorted(Path("cache").rglob("*.npz"))
+    assert run("predict m.npz shapes -j 1")[0] == 0
+    assert sorted(Path("cache").rglob("*.npz")) == stored
+    files = sorted(Path("shapes/rod").iterdir())
+    for reading, kind in [(None, "cloud"), ({"kind": "mesh"}, "mesh")]:
+        expected = ms.ScatteringFeatures(order=0, reading={"kind": kind}).fit_transform(files)
+        loaded = ms.learn.ShapeClassifier.load("m.npz", reading=reading)
+        assert_allclose(loaded.features_.transform(files), expected)
+
+
 @pytest.mark.skipif(sys.platform == "win32", reason="kills a process by signal")
 def test_a_cluster_that_loses_a_worker_gives_the_local_table(run, tmp_path):
     distributed = pytest.importorskip("distributed")

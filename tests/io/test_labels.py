@@ -64,3 +64,29 @@ def test_folders_are_searched_in_natural_order_through_links(tmp_path):
     (tmp_path / "in/more").symlink_to(tmp_path / "out")
     found = find_files([tmp_path / "in", tmp_path / "in/9.off"])
     assert [file.name for file in found] == ["9.off", "10.OBJ", "1.ply"]
+
+
+@pytest.mark.parametrize("mark", ["?", "Unknown", "unlabelled", "-"])
+def test_marks_of_ignorance_are_no_class(labels, mark):
+    assert labels(f"file,label\na/1,cat\na/2,{mark}\nb/1,none\n") == ["cat", None, "none", None]
+    assert labels("file,label\na/1,+\na/2,-\n")[:2] == ["+", "-"]
+
+
+def test_numbers_find_their_padded_files_and_row_numbers_do_not(tmp_path):
+    files, path = [FOLDER / f"{number:02}.ply" for number in range(1, 13)], tmp_path / "t.csv"
+
+    def read(header, row):
+        rows = (row.format(line=13 - n, n=n) for n in range(12, 0, -1))
+        path.write_text("\n".join([header, *rows]))
+        table = FileTable(path, FOLDER, files)
+        return table.values(table.column(None, LABEL_WORDS, "--label-column"))
+
+    for layout in [
+        ("id,label", "{n},c{n}"),
+        ("id,label", "{n}.0,c{n}"),
+        (",id,label", "{line},{n},c{n}"),
+        ("id,scan,label", "{line},{n:02}.ply,c{n}"),
+    ]:
+        assert read(*layout) == [f"c{n}" for n in range(1, 13)]
+    with pytest.raises(ms.InputError, match="columns 1 and 2 could both"):
+        read("row,scan,label", "{line},{n},c{n}")

@@ -24,14 +24,42 @@ def test_every_form_of_a_shape_gives_its_named_row(tmp_path):
         str(write(tmp_path / "rod.off", mesh)),
         ms.PointCloud(mesh),
         pyvista.PolyData(mesh.vertices),
+        trimesh.PointCloud(mesh.vertices),
     ]
     table = ms.ScatteringFeatures().set_output(transform="pandas").fit_transform(forms)
     assert_allclose(table.iloc[1:4], table.iloc[[0] * 3], rtol=1e-4)
-    assert_allclose(table.iloc[5], table.iloc[4])
+    assert_allclose(table.iloc[5:], table.iloc[[4, 4]])
     op = mesh.laplacian()
     band = ms.Wavelets()(op, ms.descriptors.extrinsic_signals(mesh)["radius"])[5]
     expected = op.integrate(band**2) / op.time_unit
     assert table["psi5/extrinsic:radius/q2"][0] == pytest.approx(expected, rel=1e-4)
+
+
+def test_what_is_no_item_or_no_list_is_told_the_remedy(tmp_path):
+    from torch_geometric.data import Data
+
+    mesh = blob("rod", 0)
+    for items, cause in [
+        ([mesh.vertices], r"item 0: .*\(42, 3\).*ms.PointCloud"),
+        ([np.ones(48)], "ms.Sphere.from_map"),
+        ([(mesh.vertices, mesh.faces)], r"ms.Mesh\(vertices, faces\)"),
+        (tmp_path.glob("*.ply"), "sorted"),
+        ({"a": mesh}, "got one dict"),
+        (Data(num_nodes=3), "got one Data"),
+        (trimesh.PointCloud(mesh.vertices), "got one PointCloud"),
+    ]:
+        with pytest.raises(ms.InputError, match=cause):
+            ms.ScatteringFeatures().fit(items)
+
+
+@pytest.mark.parametrize("change", [{"kind": "spectral"}, {"order": 0}, {"signals": "hks"}])
+def test_settings_changed_after_fit_cannot_spoil_the_cache(tmp_path, change):
+    meshes = [blob("rod", 0)]
+    features = ms.ScatteringFeatures(order=1, cache=tmp_path).fit(meshes).set_params(**change)
+    with pytest.raises(ms.InputError, match="changed since fit"):
+        features.transform(meshes)
+    expected = ms.ScatteringFeatures(order=1).set_params(**change).fit_transform(meshes)
+    assert_allclose(features.fit_transform(meshes), expected)
 
 
 def test_defaults_tell_shapes_apart_more_than_resolutions_and_clouds():

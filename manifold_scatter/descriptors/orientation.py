@@ -9,6 +9,7 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 from ..domains.neighbors import nearest, neighborhoods
 from ..domains.surface import Surface
 from ..domains.topology import distinct_rows, lowest_connected
+from ..jit import kernel
 from ..operators.base import Operator
 from .geometry import lengths, shares, spatial_points, with_operator
 
@@ -23,7 +24,11 @@ def normals(shape: Any, op: Operator | None = None) -> np.ndarray:
     al. 1992). Each connected piece is then turned to face away from its own centroid.
     """
     shape, op = with_operator(shape, op)
-    points, weights = spatial_points(shape, op, "normals"), shares(op)
+    return outward_normals(shape, spatial_points(shape, op, "normals"), shares(op))
+
+
+def outward_normals(shape: Any, points: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """:func:`normals`, given the shape's :func:`spatial_points` and :func:`shares`."""
     vectors = _of_mesh(shape, points) if hasattr(shape, "faces") else _of_cloud(points, weights)
     sizes = lengths(vectors)
     return vectors * ((weights > 0) / np.where(sizes > 0, sizes, 1))[:, None]
@@ -32,19 +37,16 @@ def normals(shape: Any, op: Operator | None = None) -> np.ndarray:
 def _of_mesh(mesh: Any, points: np.ndarray) -> np.ndarray:
     surface = Surface(mesh.vertices, mesh.faces, join=True)
     faces, edges = surface.faces, surface.edges
-    a, b, c = (points.take(faces[:, corner], axis=0) for corner in range(3))
-    vectors = np.cross(b - a, c - a)
-    # Two faces agree if they run along their common edge in opposite directions.
-    sides = np.arange(faces.size)
-    last = np.empty(len(edges.ends), np.int64)
-    last[edges.of_side] = sides
-    twins = last[edges.of_side]
-    sides = sides[(twins != sides) & (edges.n_faces[edges.of_side] == 2)]
-    pairs, starts = np.c_[sides, twins[sides]], faces.ravel()
-    disagree = starts[pairs[:, 0]] == starts[pairs[:, 1]]
-    vectors *= _outward_signs(pairs // 3, disagree, (a + b + c) / 3, vectors)[:, None]
-    totals = [np.bincount(starts, np.repeat(column, 3), len(points)) for column in vectors.T]
-    return np.stack(totals, axis=1)[slice(None) if surface.joined is None else surface.joined]
+    places, vectors = np.empty((2, len(faces), 3))
+    _measure_faces(points, faces, places, vectors)
+    pairs, disagree = np.empty((len(edges.ends), 2), np.int32), np.empty(len(edges.ends), bool)
+    count = _pair_faces(
+        faces, edges.of_side, edges.n_faces, np.full(len(pairs), -1), pairs, disagree
+    )
+    signs = _outward_signs(pairs[:count], disagree[:count], places, vectors)
+    totals = np.zeros(points.shape)
+    _add_to_corners(faces, signs, vectors, totals)
+    return totals if surface.joined is None else totals[surface.joined]
 
 
 def _of_cloud(all_points: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -80,13 +82,76 @@ def _outward_signs(
     keeps its relative signs.
     """
     n = len(vectors)
-    links = pairs + np.c_[np.zeros(len(pairs), np.int64), n * disagree]
-    upright, turned = lowest_connected(np.vstack([links, (links + n) % (2 * n)]), 2 * n).reshape(
-        2, n
-    )
-    signs, pieces = np.where(upright <= turned, 1.0, -1.0), np.minimum(upright, turned)
-    areas = lengths(vectors)
-    totals = np.maximum(np.bincount(pieces, areas), np.finfo(float).tiny)
-    centers = np.stack([np.bincount(pieces, areas * x) / totals for x in places.T], axis=1)
-    volumes = np.bincount(pieces, signs * np.einsum("nd,nd->n", places - centers[pieces], vectors))
-    return np.where(volumes[pieces] < 0, -signs, signs)
+    if disagree.any():
+        links = pairs + np.c_[np.zeros(len(pairs), np.int64), n * disagree]
+        lowest = lowest_connected(np.vstack([links, (links + n) % (2 * n)]), 2 * n)
+        upright, turned = lowest.reshape(2, n)
+        signs, pieces = np.where(upright <= turned, 1.0, -1.0), np.minimum(upright, turned)
+    else:
+        signs, pieces = np.ones(n), lowest_connected(pairs, n)
+    _turn_outwards(pieces, places, vectors, np.zeros((pieces.max() + 1, 5)), signs)
+    return signs
+
+
+@kernel
+def _turn_outwards(
+    pieces: np.ndarray, places: np.ndarray, vectors: np.ndarray, sums: np.ndarray, signs: np.ndarray
+) -> None:
+    """Each piece's ``sums`` are its first moments, its area and its volume."""
+    for i in range(len(pieces)):
+        area = np.sqrt(vectors[i, 0] ** 2 + vectors[i, 1] ** 2 + vectors[i, 2] ** 2)
+        sums[pieces[i], 3] += area
+        for d in range(3):
+            sums[pieces[i], d] += area * places[i, d]
+    for i in range(len(pieces)):
+        piece, flux = pieces[i], 0.0
+        for d in range(3):
+            flux += (places[i, d] - sums[piece, d] / sums[piece, 3]) * vectors[i, d]
+        sums[piece, 4] += signs[i] * flux
+    for i in range(len(pieces)):
+        signs[i] = -signs[i] if sums[pieces[i], 4] < 0 else signs[i]
+
+
+@kernel
+def _measure_faces(
+    points: np.ndarray, faces: np.ndarray, centers: np.ndarray, vectors: np.ndarray
+) -> None:
+    for face in range(len(faces)):
+        a, b, c = faces[face, 0], faces[face, 1], faces[face, 2]
+        for d in range(3):
+            p, q = (d + 1) % 3, (d + 2) % 3
+            centers[face, d] = (points[a, d] + points[b, d] + points[c, d]) / 3
+            forward = (points[b, p] - points[a, p]) * (points[c, q] - points[a, q])
+            backward = (points[b, q] - points[a, q]) * (points[c, p] - points[a, p])
+            vectors[face, d] = forward - backward
+
+
+@kernel
+def _pair_faces(
+    faces: np.ndarray,
+    edge_of_side: np.ndarray,
+    n_faces: np.ndarray,
+    last_side: np.ndarray,
+    pairs: np.ndarray,
+    disagree: np.ndarray,
+) -> int:
+    """Two faces agree if they run along their common edge in opposite directions."""
+    count = 0
+    for side in range(len(edge_of_side)):
+        edge = edge_of_side[side]
+        twin, last_side[edge] = last_side[edge], side
+        if twin >= 0 and n_faces[edge] == 2:
+            pairs[count, 0], pairs[count, 1] = twin // 3, side // 3
+            disagree[count] = faces[twin // 3, twin % 3] == faces[side // 3, side % 3]
+            count += 1
+    return count
+
+
+@kernel
+def _add_to_corners(
+    faces: np.ndarray, signs: np.ndarray, vectors: np.ndarray, totals: np.ndarray
+) -> None:
+    for face in range(len(faces)):
+        for corner in range(3):
+            for d in range(3):
+                totals[faces[face, corner], d] += signs[face] * vectors[face, d]

@@ -12,7 +12,7 @@ from ..jit import thread_count
 from ..memory import require_memory
 from ..operators.base import Operator
 from .geometry import shares, spatial_points, with_operator
-from .orientation import normals
+from .orientation import outward_normals
 from .shot_kernel import MIN_NEIGHBORS, N_VALUES, SCRATCH_ROWS, describe
 
 # Cells of the search grid along an axis, so that one integer numbers them all.
@@ -40,11 +40,14 @@ def shot(shape: Any, op: Operator | None = None, *, radius: float = 0.1) -> np.n
     if not (isinstance(radius, numbers.Real) and 0 < radius < np.inf):
         raise InputError(f"the radius of SHOT must be a positive number, got {radius!r}")
     shape, op = with_operator(shape, op)
-    points, used = spatial_points(shape, op, "SHOT descriptors"), np.flatnonzero(shares(op))
-    first, copy_of = distinct_rows(points[used])
+    points, weights = spatial_points(shape, op, "SHOT descriptors"), shares(op)
+    used = np.flatnonzero(weights)
+    first, copy_of = distinct_rows(points.take(used, axis=0))
     require_memory(16 * N_VALUES * len(points), f"SHOT on {len(points):,} points")
-    rows, values = used[first], np.zeros((len(points), N_VALUES))
-    n_lonely = _fill(values, rows, points[rows], normals(shape, op)[rows], float(radius))
+    rows, values = used[first], np.empty((len(points), N_VALUES))
+    values[weights == 0] = 0
+    data = np.vstack([points.T, outward_normals(shape, points, weights).T]).take(rows, axis=1)
+    n_lonely = _fill(values, rows, data, float(radius))
     is_copy = used != rows[copy_of]
     values[used[is_copy]] = values[rows[copy_of[is_copy]]]
     if n_lonely:
@@ -53,22 +56,24 @@ def shot(shape: Any, op: Operator | None = None, *, radius: float = 0.1) -> np.n
     return values
 
 
-def _fill(
-    values: np.ndarray, rows: np.ndarray, points: np.ndarray, directions: np.ndarray, radius: float
-) -> int:
-    """Write the points' descriptors to their ``rows``, and count the points that have none."""
-    offsets = points - points.min(axis=0)
+def _fill(values: np.ndarray, rows: np.ndarray, data: np.ndarray, radius: float) -> int:
+    """Write descriptors to their ``rows``, and count the points that have none.
+
+    ``data`` is ``(6, n)``: coordinates and normals.
+    """
+    offsets = data[:3] - data[:3].min(axis=1, keepdims=True)
     cells = (offsets / max(radius, offsets.max() / _MAX_CELLS)).astype(np.int64) + 1
     side = cells.max() + 2
-    keys = cells @ np.array([side * side, side, 1])
-    order = keys.argsort(kind="stable")
+    keys = (cells[0] * side + cells[1]) * side + cells[2]
+    order = keys.astype(np.min_scalar_type(side**3)).argsort(kind="stable")  # radix, if 16 bits do
     keys = keys[order]
     # The 27 cells around one are nine runs of the sorted points.
-    occupied, cell_of = np.unique(keys, return_inverse=True)
+    is_first = np.diff(keys, prepend=-1) > 0
+    occupied, cell_of = keys[is_first], is_first.cumsum() - 1
     middles = occupied[:, None] + (side * (side * np.arange(-1, 2)[:, None] + [-1, 0, 1])).ravel()
     runs = np.stack([keys.searchsorted(middles - 1), keys.searchsorted(middles + 2)], axis=-1)
     scratch = np.empty((thread_count(), SCRATCH_ROWS, np.diff(runs).sum(axis=1).max() + 1))
-    data = np.ascontiguousarray(np.hstack([points, directions])[order].T)
+    data = data.take(order, axis=1)
     counts, chosen = np.empty(len(rows), np.int64), np.empty(scratch[:, 0].shape, np.uint64)
     frames = np.empty((len(scratch), 2, 3, 3))
     describe(data, runs, cell_of, radius, rows[order], scratch, chosen, frames, counts, values)

@@ -42,11 +42,13 @@ def describe(
         for start in range(thread * _BLOCK, n, threads * _BLOCK):
             for point in range(start, min(start + _BLOCK, n)):
                 count = _gather(data, runs[cell_of[point]], point, radius, chosen[thread], own)
-                counts[point] = count
+                counts[point], histogram = count, values[rows[point]]
+                for cell in range(N_VALUES):
+                    histogram[cell] = 0.0
                 if count >= MIN_NEIGHBORS:
                     _find_frame(own, count, data[3:, point], frame[0], frame[1])
                     _locate(own, count, frame[1])
-                    _vote(own, count, values[rows[point]])
+                    _vote(own, count, histogram)
 
 
 @inner_kernel
@@ -115,11 +117,17 @@ def _diagonalise(matrix: np.ndarray, axes: np.ndarray) -> None:
         for r in range(3):
             p, q = (r + 1) % 3, (r + 2) % 3
             off = matrix[p, q]
-            if off == 0:
+            if abs(off) <= small / 3:
                 continue
             gap = matrix[q, q] - matrix[p, p]
-            t = 2 * off / (gap + math.copysign(math.sqrt(gap * gap + 4 * off * off), gap))
-            c = 1 / math.sqrt(1 + t * t)
+            if abs(off) < 1e-8 * abs(gap):  # the roots below would be lost in rounding
+                t, c = off / gap, 1.0
+            else:
+                root = math.sqrt(gap * gap + 4 * off * off)
+                t, c = (
+                    2 * off / (gap + math.copysign(root, gap)),
+                    math.sqrt(0.5 + 0.5 * abs(gap) / root),
+                )
             matrix[p, p], matrix[q, q] = matrix[p, p] - t * off, matrix[q, q] + t * off
             matrix[p, q] = matrix[q, p] = 0.0
             a, b = matrix[r, p], matrix[r, q]
@@ -219,9 +227,11 @@ def _vote(own: np.ndarray, count: int, histogram: np.ndarray) -> None:
         outward, upward = 1 - 2 * shell, 1 - 2 * upper
         histogram[np.uint64(cell + 2 * _BINS * outward)] += max(radial * outward, 0.0)
         histogram[np.uint64(cell + _BINS * upward)] += max(elevation * upward, 0.0)
-    total = 0.0
-    for cell in range(N_VALUES):
-        total += histogram[cell] ** 2
-    scale = 1 / math.sqrt(total)
+    # Four sums, since each addition to a single one would wait for the last.
+    a = b = c = d = 0.0
+    for cell in range(0, N_VALUES, 4):
+        a, b = a + histogram[cell] ** 2, b + histogram[cell + 1] ** 2
+        c, d = c + histogram[cell + 2] ** 2, d + histogram[cell + 3] ** 2
+    scale = 1 / math.sqrt(a + b + c + d)
     for cell in range(N_VALUES):
         histogram[cell] *= scale

@@ -32,7 +32,7 @@ PUBLISHED = {
     | {"texas": 0.603, "chameleon": 0.512},
     "gsan": {"cora": 0.840, "citeseer": 0.713, "pubmed": 0.798, REPRODUCTION: 0.843}
     | {"texas": 0.605, "chameleon": 0.612},
-    "sc-gcn-published": {"cora": 0.842},
+    "sc-gcn-published": {"cora": 0.842, REPRODUCTION: 0.815},
 }
 ABSORPTIONS = (1e-4, 1e-2, 1.0)
 
@@ -49,7 +49,7 @@ def load(name, args):
 
 
 def recipe_of(dataset, method):
-    chosen = CHOSEN.get(dataset.removesuffix("-published"), {})
+    chosen = CHOSEN.get(dataset, {})
     if method.startswith("hybrid"):
         best = max(["sc-gcn", "gsan"], key=lambda name: chosen.get(name, {}).get("validation", 0))
         return recipe_of(dataset, best) | ({"paths": []} if method == "hybrid-low-pass" else {})

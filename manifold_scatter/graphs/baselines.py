@@ -26,13 +26,16 @@ _TOLERANCE = 1e-10
 def label_propagation(graph: Any, labels: Any, train: Any = None) -> np.ndarray:
     """The harmonic extension of the training labels (Zhu et al., 2003).
 
-    A node takes the class at which a random walk from it most likely first meets a label. In a
-    component without labels it takes the commonest class.
+    A class's score is the chance that a random walk first meets a label of that class. With few
+    labels, walks forget where they began and one class would win everywhere, so each class's
+    scores are scaled to its share of the training labels (the paper's class mass normalisation).
+    A node in a component without labels takes the commonest class.
     """
     edges, targets, sources, is_reached = _problem(graph, labels, train)
     is_free = is_reached & ~sources.any(axis=1)
     laplacian = scipy.sparse.diags_array(edges.sum(axis=1)) - edges
-    sources[is_free] = _solve(laplacian.tocsr()[is_free][:, is_free], edges[is_free] @ sources)
+    chances = _solve(laplacian.tocsr()[is_free][:, is_free], edges[is_free] @ sources)
+    sources[is_free] = chances * sources.sum(axis=0) / chances.sum(axis=0).clip(min=_TOLERANCE)
     return _decide(sources, targets, is_reached)
 
 

@@ -24,7 +24,8 @@ def recycled_empty(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     size = math.prod(shape) * np.dtype(dtype).itemsize
     if not _SMALLEST_BYTES <= size <= _MOST_SPARE_BYTES // 4:
         return aligned_empty(shape, dtype)
-    fitting = (_spare.pop(key, None) for key, old in _spare.copy().items() if len(old) == size)
+    newest = reversed(_spare.copy().items())  # which may still be in the cache
+    fitting = (_spare.pop(key, None) for key, old in newest if len(old) == size)
     memory = next((old for old in fitting if old is not None), None)
     memory = aligned_empty((size,), np.uint8) if memory is None else memory
     # Views of an array on a foreign buffer keep that array alive, not just the buffer's owner.

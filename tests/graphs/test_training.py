@@ -180,10 +180,17 @@ def test_walk_baselines_equal_dense_solves():
     free = ~TRAIN & (DATA.graph.degrees > 0)
     harmonic = np.linalg.solve(laplacian[free][:, free], adjacency[free][:, TRAIN] @ sources)
     guesses = graphs.label_propagation(DATA.graph, DATA.labels, TRAIN)
-    assert (guesses[free] == harmonic.argmax(axis=1)).all()
+    assert (guesses[free] == (harmonic / harmonic.sum(axis=0)).argmax(axis=1)).all()
     absorbed = np.linalg.inv(laplacian + 0.1 * np.eye(300))[free][:, TRAIN] @ sources
     guesses = graphs.absorbing_walks(DATA.graph, DATA.labels, TRAIN, absorption=0.1)
     assert (guesses[free] == absorbed.argmax(axis=1)).all()
+
+
+def test_a_labelled_hub_does_not_win_every_node():
+    truth, hub = DATA.labels, int(DATA.graph.degrees.argmax())
+    leaves = np.flatnonzero(DATA.graph.degrees == 3)
+    train = [hub, *(leaves[truth[leaves] == c][0] for c in range(3) if c != truth[hub])]
+    assert np.mean(graphs.label_propagation(DATA.graph, truth, train) == truth[hub]) < 0.6
 
 
 def test_a_component_without_labels_takes_the_commonest_class():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 
 def median_time(job, repeats=5, budget=20.0):
-    """Median seconds of `job()` and its last result. Repeats stop once `budget` seconds are spent."""
+    """Median seconds of `job()` and its last result. Repeats stop after `budget` seconds."""
     seconds = []
     while len(seconds) < repeats and sum(seconds) < budget:
         result = None  # frees the previous result before the next run
@@ -29,7 +29,7 @@ def _with_peak_memory(job, arguments):
 
 
 def in_fresh_process(job, *arguments):
-    """The result of `job(*arguments)` in a new interpreter, and that process's peak memory in GB."""
+    """The result of `job(*arguments)` in a new interpreter, and its peak memory in GB."""
     # A fork server's children do not inherit this process's peak.
     with ProcessPoolExecutor(1, multiprocessing.get_context("forkserver")) as pool:
         return pool.submit(_with_peak_memory, job, arguments).result()

@@ -1,11 +1,13 @@
 """The ``manifold-scatter`` command. A command's module is imported only when it runs."""
 
+import gc
 import importlib
 import io
 import os
 import sys
 import warnings
 from collections.abc import Sequence
+from types import ModuleType
 
 from ..errors import InputError, RepairWarning
 from ..progress import show_progress
@@ -28,7 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Repairs are held back, so that a failure is one line.
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", RepairWarning)
-            command = importlib.import_module(f".{options.command}", __name__)
+            command = _import_command(options.command)
             with show_progress():
                 report = command.run(options)
         for message in dict.fromkeys(str(warning.message) for warning in caught):
@@ -59,3 +61,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
 def _fail(message: str, status: int = 1) -> int:
     print(f"error: {one_line(message)}", file=sys.stderr)
     return status
+
+
+def _import_command(name: str) -> ModuleType:
+    """Libraries live until the exit, so searching them for garbage would only cost a second."""
+    if (module := f"{__name__}.{name}") not in sys.modules:
+        gc.disable()
+        try:
+            importlib.import_module(module)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return sys.modules[module]

@@ -39,11 +39,16 @@ _MEMORY_PER_BYTE = 5
 
 @dataclass(frozen=True)
 class GraphDataset:
-    """Graphs with one class each; ``labels`` is ``(G,)``, as the source names the classes."""
+    """Graphs with one class each.
+
+    ``labels`` is ``(G,)``: text, or numbers from zero. Then ``classes[label]`` is the source's own
+    number, which may be negative.
+    """
 
     name: str
     graphs: list[Graph]
     labels: np.ndarray
+    classes: np.ndarray | None = None
 
     def __repr__(self) -> str:
         return f"GraphDataset({self.name}, {len(self.graphs)} graphs)"
@@ -113,7 +118,9 @@ def _read(name: str, files: dict[str, Any]) -> GraphDataset:
     adjacency = simple_adjacency(
         (edges[:, 0], edges[:, 1]), None, range(n), directed=False, symmetrize=None, report=False
     )
-    return GraphDataset(name, Graph.from_valid(adjacency, None, signals, offsets).unbatch(), labels)
+    classes, numbers = np.unique(labels, return_inverse=True)
+    members = Graph.from_valid(adjacency, None, signals, offsets).unbatch()
+    return GraphDataset(name, members, numbers, classes)
 
 
 def _table(

@@ -59,6 +59,7 @@ def one_hot(labels: Any, categories: Any = None) -> np.ndarray:
     Pass the same ``categories`` for all graphs of a data set. Other labels give a row of zeros.
     """
     values = np.asarray(labels)
+    values = values[:, 0] if values.shape[1:] == (1,) else values
     if values.ndim != 1:
         raise InputError(f"labels must have shape (n,), got {values.shape}")
     known = np.unique(values) if categories is None else np.asarray(categories)

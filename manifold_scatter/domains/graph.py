@@ -31,7 +31,7 @@ class Graph:
     Parameters
     ----------
     adjacency : (n, n)
-        Symmetric; SciPy sparse, an array or a tensor.
+        Symmetric; SciPy sparse, an array, a tensor, or a table that names its rows and columns.
     labels : (n,), optional
         The nodes' names; ``range(n)`` by default.
     signals : mapping from names to (n,) or (n, C) arrays, optional
@@ -59,6 +59,9 @@ class Graph:
         signals: Mapping[str, Any] | None = None,
         symmetrize: str | None = None,
     ) -> None:
+        if hasattr(adjacency, "columns") and set(adjacency.columns) == set(adjacency.index):
+            labels = adjacency.index if labels is None else labels
+            adjacency = adjacency[adjacency.index]  # a table's columns may be in any order
         entries = _as_entries(adjacency)
         names = _checked_labels(labels, entries.shape[0])
         weights = None if (entries.data == 1).all() else entries.data
@@ -116,7 +119,7 @@ class Graph:
     def from_networkx(
         graph: Any, *, weight: str | None = "weight", symmetrize: str | None = None
     ) -> "Graph":
-        """A NetworkX graph, in its node order. Numeric attributes of all nodes become signals."""
+        """A NetworkX graph, in its node order. Attributes that all nodes have become signals."""
         from .graph_interchange import from_networkx
 
         return from_networkx(graph, weight, symmetrize)
@@ -125,7 +128,10 @@ class Graph:
     def from_pyg(
         data: Any, *, weight: str | None = "edge_weight", symmetrize: str | None = None
     ) -> "Graph":
-        """A PyTorch Geometric ``Data``, or a ``Batch`` as a batch. ``x`` becomes a signal."""
+        """A PyTorch Geometric ``Data``, or a ``Batch`` as a batch. ``x`` becomes a signal.
+
+        Weights come from ``edge_weight`` or ``weight``; ``edge_attr`` counts only if named.
+        """
         from .graph_interchange import from_pyg
 
         return from_pyg(data, weight, symmetrize)
@@ -148,15 +154,18 @@ class Graph:
         return np.column_stack(upper.coords), upper.data
 
     @classmethod
-    def batch(cls, graphs: Iterable["Graph"]) -> "Graph":
+    def batch(cls, graphs: Iterable[Any]) -> "Graph":
         """The disjoint union. Features gain a leading axis; signals that all share are kept."""
-        members = list(graphs)
+        from .graph_interchange import as_graph
+
+        members = []
+        for place, item in enumerate(graphs):
+            try:
+                members += as_graph(item).unbatch()
+            except InputError as error:
+                raise InputError(f"item {place} of the batch: {error}") from error
         if not members:
             raise InputError("a batch needs at least one graph")
-        for place, member in enumerate(members):
-            if not isinstance(member, Graph):
-                raise InputError(f"item {place} of the batch is a {type(member).__name__}")
-        members = [part for member in members for part in member.unbatch()]
         matrices = [member.adjacency for member in members]
         offsets = np.cumsum([0, *(matrix.shape[0] for matrix in matrices)])
         firsts = np.cumsum([0, *(len(matrix.data) for matrix in matrices)])
@@ -403,6 +412,10 @@ def _as_pairs(edges: Any, weights: Any) -> tuple[np.ndarray, Any]:
         lengths = set(map(len, rows))
         if lengths == {3} and weights is None:
             weights = [row[2] for row in rows]
+            if isinstance(weights[0], Mapping):
+                raise InputError(
+                    "edges with attributes come from NetworkX; see Graph.from_networkx"
+                )
         elif lengths - {2}:
             raise InputError("edges must be all pairs (u, v) or all triples (u, v, weight)")
         ids = (node for row in rows for node in row[:2])

@@ -40,7 +40,7 @@ def from_networkx(graph: Any, weight: str | None, symmetrize: str | None) -> Gra
     for name in graph.nodes[labels[0]]:
         with suppress(KeyError, ValueError):  # some node lacks it, or its shape varies
             values = np.array([data[name] for _, data in graph.nodes(data=True)])
-            if values.dtype.kind in "biuf":
+            if values.dtype.kind in "biufU":
                 signals[str(name)] = values
     return Graph.from_valid(adjacency, labels, signals)
 
@@ -73,13 +73,14 @@ def from_pyg(data: Any, weight: str | None, symmetrize: str | None) -> Graph:
     if data.edge_index.ndim != 2 or len(data.edge_index) != 2:
         raise InputError(f"edge_index must have shape (2, m), got {tuple(data.edge_index.shape)}")
     pairs = checked_indices(data.edge_index.cpu().numpy().T, n)
+    if weight == "edge_weight" and weight not in data and "weight" in data:
+        # This is where PyTorch Geometric puts the weights of a NetworkX graph.
+        weight = "weight" if getattr(data.weight, "shape", None) == (len(pairs),) else weight
     weights = data[weight].detach().cpu().numpy() if weight and weight in data else None
     adjacency = simple_adjacency(
         (pairs[:, 0], pairs[:, 1]), weights, range(n), directed=True, symmetrize=symmetrize
     )
-    offsets = data.ptr.cpu().numpy() if "ptr" in data else None
-    if offsets is not None and (is_empty := np.diff(offsets) == 0).any():
-        raise InputError(f"graph {int(is_empty.argmax())} of the batch has no nodes")
+    offsets = _batch_offsets(data, pairs)
     # y is what is to be predicted, so it must not slip into the features.
     signals = {
         name: values.detach().cpu().to_dense().numpy()
@@ -90,6 +91,25 @@ def from_pyg(data: Any, weight: str | None, symmetrize: str | None) -> Graph:
         and values.shape[:1] == (n,)
     }
     return Graph.from_valid(adjacency, None, signals, offsets)
+
+
+def _batch_offsets(data: Any, pairs: np.ndarray) -> np.ndarray | None:
+    """Where each graph starts, from a ``Batch`` or from a hand-made ``batch`` vector."""
+    if "ptr" in data:
+        offsets = data.ptr.cpu().numpy()
+    elif "batch" in data:
+        owners = data.batch.cpu().numpy()
+        if owners.shape != (data.num_nodes,) or (np.diff(owners, prepend=0) < 0).any():
+            raise InputError("batch must give each node's graph, in ascending order from 0")
+        offsets = owners.searchsorted(np.arange(owners[-1] + 2))
+    else:
+        return None
+    if (is_empty := np.diff(offsets) == 0).any():
+        raise InputError(f"graph {int(is_empty.argmax())} of the batch has no nodes")
+    owners = np.arange(len(offsets) - 1).repeat(np.diff(offsets))
+    if (crosses := owners[pairs[:, 0]] != owners[pairs[:, 1]]).any():
+        raise InputError(f"edge {int(crosses.argmax())} joins two graphs of the batch")
+    return offsets
 
 
 def to_pyg(graph: Graph) -> Any:

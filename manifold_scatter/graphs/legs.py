@@ -2,6 +2,7 @@
 
 import numbers
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,6 +13,7 @@ from ..operators.signals import Signal
 from ..transforms.bank import Bank
 from ..transforms.scattering import Scattering
 from ..transforms.wavelets import DEFAULT_SCALE_COUNT
+from .networks.edges import as_operator
 
 # The share of each row of the selection matrix that starts on its dyadic step.
 _STARTING_SHARE = 0.9
@@ -116,7 +118,8 @@ class LEGS(nn.Module):
     """Scattering with :class:`LearnedScales`, and a head on its normalised moments.
 
     ``model(op, x)`` maps ``(n, C)`` signals to ``(graphs, n_outputs)``, or ``(n_outputs,)`` for
-    one graph. Moments pass through ``m / √(1 + |m|)``, which tames their range, and a batch norm.
+    one graph; a graph or PyTorch Geometric data may stand for its walk.
+    Moments pass through ``m / √(1 + |m|)``, which tames their range, and a batch norm.
 
     Parameters
     ----------
@@ -157,7 +160,7 @@ class LEGS(nn.Module):
             layers = nn.Linear(width, hidden), nn.LeakyReLU(), nn.Linear(hidden, n_outputs)
             self.head = nn.Sequential(*layers)
 
-    def features(self, op: Operator, x: Signal) -> Tensor:
+    def features(self, op: Any, x: Signal) -> Tensor:
         """The head's input, ``(graphs, features)``."""
         signal = torch.as_tensor(x).to(self.norm.weight)
         if signal.ndim not in (1, 2) or signal[:1].numel() != self.n_channels:
@@ -165,7 +168,7 @@ class LEGS(nn.Module):
             raise InputError(
                 f"the model takes signals of shape (n, {self.n_channels}), not {shape}"
             )
-        moments = self.scattering(op, signal).reshape(-1, self.norm.num_features)
+        moments = self.scattering(as_operator(op), signal).reshape(-1, self.norm.num_features)
         return moments * (1 + moments.abs()).rsqrt()
 
     def classify(self, features: Tensor) -> Tensor:
@@ -177,6 +180,7 @@ class LEGS(nn.Module):
         stored = norm.running_mean, norm.running_var, norm.weight, norm.bias
         return self.head(nn.functional.batch_norm(features, *stored))
 
-    def forward(self, op: Operator, x: Signal) -> Tensor:
+    def forward(self, op: Any, x: Signal) -> Tensor:
+        op = as_operator(op)
         outputs = self.classify(self.features(op, x))
         return outputs if op.measure.is_batch else outputs[0]

@@ -6,8 +6,19 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
+from ..errors import InputError
 from ..operators.base import Bands, Operator, Widths
 from ..operators.signals import Signal
+
+
+def operator_for(op: Operator, x: Signal) -> Operator:
+    """``op.for_signal(x)``, with a hint for those who pass the domain itself."""
+    if not isinstance(op, Operator):
+        raise InputError(
+            f"the first argument must be an operator, got a {type(op).__name__}; "
+            "pass graph.random_walk() or mesh.laplacian()"
+        )
+    return op.for_signal(x)
 
 
 class Bank(torch.nn.Module, ABC):
@@ -24,7 +35,7 @@ class Bank(torch.nn.Module, ABC):
 
     def forward(self, op: Operator, x: Signal) -> Signal:
         """The bands of ``x``, ``(T + 1, ..., n, C)``: the finest first, the low-pass last."""
-        op = op.for_signal(x)
+        op = operator_for(op, x)
         columns, layout = op.to_columns(x, copies=self.n_scales + 1)
         with torch.set_grad_enabled(torch.is_grad_enabled() and not layout.is_numpy):
             return op.from_columns(self.split(op, columns), layout)

@@ -12,7 +12,7 @@ from ..memory import require_memory
 from ..operators.base import Chunked, Operator
 from ..operators.signals import Layout, Signal
 from ..progress import task
-from .bank import Bank
+from .bank import Bank, operator_for
 from .cascade import Output, cascade
 from .covariances import Covariances
 from .nonlinearities import Branch, resolve_branches
@@ -102,7 +102,7 @@ class Scattering(torch.nn.Module):
 
     def forward(self, op: Operator, x: Signal) -> Signal:
         """The features of ``x``, which is ``(..., n, C)`` or ``(n,)``."""
-        op = op.for_signal(x)
+        op = operator_for(op, x)
         columns, layout = op.to_columns(x, copies=2 * len(self.paths) * self.readout.pointwise)
         parts = op.chunks(columns.shape[1]) if isinstance(op, Chunked) else [op]
         with (

@@ -56,7 +56,8 @@ def test_archives_and_folders_read_alike(tmp_path, form):
         path.unlink()
     dataset = load_tu("TOY", tmp_path / "tu" / "TOY" if form == "inside" else tmp_path)
     assert [(g.n_nodes, g.n_edges) for g in dataset.graphs] == [(3, 1), (1, 0), (2, 1)]
-    assert_array_equal(dataset.labels, [-1, 1, 1])
+    assert_array_equal(dataset.labels, [0, 1, 1])
+    assert_array_equal(dataset.classes, [-1, 1])
     assert_array_equal(dataset.graphs[0].signals["label"], [4, 4, 7])
     assert_array_equal(dataset.graphs[1].signals["attributes"], [[0.5, 1]])
 

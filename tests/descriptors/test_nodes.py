@@ -51,7 +51,7 @@ def test_only_the_degree_sees_weights():
 
 def test_one_hot_follows_the_given_categories():
     assert_array_equal(descriptors.one_hot(["O", "C"]), [[0, 1], [1, 0]])
-    assert_array_equal(descriptors.one_hot([5, 7], categories=[6, 5]), [[0, 1], [0, 0]])
+    assert_array_equal(descriptors.one_hot([[5], [7]], categories=[6, 5]), [[0, 1], [0, 0]])
 
 
 def test_a_hub_is_cheap_and_a_hopeless_search_is_refused():

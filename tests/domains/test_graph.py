@@ -2,6 +2,7 @@ import warnings
 
 import networkx as nx
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse
 import torch
@@ -56,6 +57,28 @@ def test_batches_come_apart_and_travel():
     for copy in (batch, Graph.from_pyg(batch.to_pyg())):
         for member, original in zip(copy.unbatch(), members, strict=True):
             assert_array_equal(dense(member), dense(original))
+
+
+def test_other_libraries_lose_nothing():
+    from torch_geometric.utils import from_networkx
+
+    source = nx.from_numpy_array(WEIGHTS)
+    assert_array_equal(dense(Graph.from_pyg(from_networkx(source))), WEIGHTS)
+    nx.set_node_attributes(source, dict(enumerate("CONC")), "element")
+    assert Graph.batch([source, source]).signals["element"].tolist() == list("CONCCONC")
+    table = Graph(pd.DataFrame(WEIGHTS, list("abcd"), list("abcd"))[list("dbac")])
+    assert table.labels == list("abcd")
+    assert_array_equal(dense(table), WEIGHTS)
+
+
+def test_a_batch_vector_alone_makes_a_batch():
+    data = Graph(WEIGHTS).to_pyg()
+    data.batch = torch.tensor([0, 0, 0, 1])
+    assert Graph.from_pyg(data).offsets.tolist() == [0, 3, 4]
+    for owners, cause in [([0, 0, 1, 1], "joins two graphs"), ([1, 1, 1, 0], "ascending")]:
+        data.batch = torch.tensor(owners)
+        with pytest.raises(ms.InputError, match=cause):
+            Graph.from_pyg(data)
 
 
 def test_targets_do_not_become_signals():
@@ -152,7 +175,7 @@ def test_the_spectrum_of_a_graph_too_well_connected_to_factor():
     nodes, dimension = np.arange(2**12), 12
     edges = [np.column_stack([nodes, nodes ^ (1 << bit)]) for bit in range(dimension)]
     graph = Graph.from_edges(np.concatenate(edges))
-    expected = np.repeat([0, 2, 4], [1, dimension, 2]) / dimension
+    expected = np.repeat([0, 2, 4], [1, dimension, 3]) / dimension
     assert_allclose(graph.laplacian().spectrum(16).values, expected, atol=1e-8)
     wavelets, x = ms.Wavelets(n_scales=3, kind="spectral"), 1.0 - 2 * (nodes & 1)
     gains = wavelets.response(graph.random_walk(), [1 / dimension])

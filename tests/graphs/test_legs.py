@@ -61,12 +61,13 @@ def test_each_head_learns_and_predicts_a_graph_alone_as_in_a_batch(head):
     assert np.mean(guesses == dataset.labels[105:]) > 0.6  # chance is a third
     assert torch.equal(before, model.scattering.wavelets.selection()) == (head == "fixed")
     together = model(Graph.batch(dataset.graphs[:2]).random_walk(), np.vstack(signals[:2]))
-    torch.testing.assert_close(model(dataset.graphs[1].random_walk(), signals[1]), together[1])
+    torch.testing.assert_close(model(dataset.graphs[1], signals[1]), together[1])
 
 
 def test_bad_settings_name_their_cause():
     for call, cause in [
         (lambda: LearnedScales(5, 3), "max_steps"),
+        (lambda: ms.Scattering()(KARATE, np.ones(34)), "random_walk"),
         (lambda: LEGS(2, 2, "svm"), "head"),
         (lambda: LEGS(2, 2)(KARATE.random_walk(), np.ones(34)), r"\(n, 2\)"),
     ]:

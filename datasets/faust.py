@@ -3,7 +3,7 @@
 Without the data, built-in synthetic figures stand in for it.
 """
 
-from functools import cache, partial
+from functools import cache, cached_property, partial
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -55,7 +55,8 @@ class Collection:
             features = learn.shot_scattering(RADII, **self.options)
         else:
             signals = None if name == "default" else name
-            features = ms.ScatteringFeatures(signals, **self.options)
+            order = 1 if name == "regional" else 2  # it has 192 channels
+            features = ms.ScatteringFeatures(signals, order=order, **self.options)
         features.fit(self.meshes)
         settings = [learn.FEATURES_VERSION, features.signals_, self.study.args.seed]
         parts = [
@@ -68,11 +69,14 @@ class Collection:
         ]
         return features, np.concatenate(parts)
 
+    @cached_property
+    def spectra(self):
+        return [ms.descriptors.shape_dna(mesh) for mesh in self.meshes]
+
     def families(self, method, task):
         """The classifiers among which the inner folds choose."""
         if method == "shape-dna":
-            spectra = [ms.descriptors.shape_dna(mesh) for mesh in self.meshes]
-            return {"shape-dna": learn.Discriminants(np.log(spectra))}
+            return {"shape-dna": learn.Discriminants(np.log(self.spectra))}
         if method.startswith("shot"):
             features, table = self.table("shot")
             orders = np.array([len(path.bands) for path in features.scattering_.paths])
@@ -92,7 +96,13 @@ class Collection:
             *self.table("default"), 0 if method == "descriptors" else 2
         )
         if method == "best":
+            families |= self.families("shape-dna", task)
             families |= learn.signal_families(*self.table("aligned"))
+            for order in (0, 1):
+                (family,) = learn.signal_families(*self.table("regional"), order).values()
+                families[f"regional, order {order}"] = family
+            # A tie goes to the earlier family, which is then the one with fewer columns.
+            families = dict(sorted(families.items(), key=lambda item: item[1].features.shape[1]))
         return families
 
 

@@ -57,8 +57,8 @@ def _add_features(parser: Parser, count: Callable[[str], int], readouts: tuple[s
         type=lambda text: [name.strip() for name in text.split(",") if name.strip()],
         action="extend",
         metavar="A,B",
-        help="shapes: intrinsic, extrinsic (the defaults), aligned, curvature, hks, wks, shot, "
-        "shot:RADIUS; graphs: constant, log_degree, clustering (the defaults), degree, "
+        help="shapes: intrinsic, extrinsic (the defaults), aligned, regional, curvature, hks, wks, "
+        "shot, shot:RADIUS; graphs: constant, log_degree, clustering (the defaults), degree, "
         "eccentricity, triangles; or any that the files hold, also as one_hot:NAME",
     )
     add("--order", type=int, choices=range(4), help="of the longest paths (default: 2)")

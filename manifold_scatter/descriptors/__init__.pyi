@@ -7,6 +7,8 @@ from .nodes import eccentricity as eccentricity
 from .nodes import one_hot as one_hot
 from .nodes import triangles as triangles
 from .orientation import normals as normals
+from .regions import intrinsic_windows as intrinsic_windows
+from .regions import regional_signals as regional_signals
 from .shot_descriptor import shot as shot
 from .spectral import heat_kernel_signature as heat_kernel_signature
 from .spectral import shape_dna as shape_dna

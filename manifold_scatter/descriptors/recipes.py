@@ -11,6 +11,7 @@ from ..operators.base import Operator
 from .curvature import curvatures
 from .extrinsic import aligned_signals, extrinsic_signals
 from .named import GRAPHS, Channels, Recipe
+from .regions import regional_signals
 from .shot_descriptor import shot
 from .spectral import heat_kernel_signature, wave_kernel_signature
 
@@ -44,6 +45,7 @@ SHAPES = Recipe(
         "intrinsic": _intrinsic,
         "extrinsic": extrinsic_signals,
         "aligned": aligned_signals,
+        "regional": regional_signals,
         "curvature": _curvature,
         "hks": lambda shape, op: heat_kernel_signature(op),
         "wks": lambda shape, op: wave_kernel_signature(op),

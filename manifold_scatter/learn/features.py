@@ -39,7 +39,7 @@ class ScatteringFeatures(TransformerMixin, BaseEstimator):
     signals : list, optional
         Names of signals that the items hold or that can be computed, ``"one_hot:NAME"`` for the
         indicators of a signal's values, or functions from a domain to ``(n,)`` or ``(n, C)``.
-        Shapes offer ``intrinsic`` and ``extrinsic``, the defaults, and ``aligned``,
+        Shapes offer ``intrinsic`` and ``extrinsic``, the defaults, and ``aligned``, ``regional``,
         ``curvature``, ``hks``, ``wks``, ``shot`` and ``shot:RADIUS``. Graphs offer ``constant``,
         ``log_degree`` and ``clustering``, the defaults, and ``degree``, ``eccentricity``,
         ``triangles`` and ``triangles:K``. Spheres use the maps of the first item by default.

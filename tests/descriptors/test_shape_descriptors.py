@@ -160,3 +160,29 @@ def test_bad_arguments_are_named():
     ]:
         with pytest.raises(ms.InputError, match=cause):
             call()
+
+
+def test_windows_divide_the_area_evenly_from_the_middle_to_the_ends():
+    mesh = lumpy()
+    op, moved = mesh.laplacian(), ms.Mesh(3 * mesh.vertices[::-1, ::-1], 641 - mesh.faces)
+    windows = np.array([*descriptors.intrinsic_windows(mesh, op).values()])
+    assert_allclose(windows.reshape(2, 8, -1).sum(axis=1), 1)
+    assert_allclose(
+        windows @ op.mass / op.mass.sum(), 2 * [1 / 14, *6 * [1 / 7], 1 / 14], atol=1e-3
+    )
+    lengthwise = abs(mesh.vertices[:, 0])
+    assert lengthwise[windows[15].argmax()] > 1 > lengthwise[windows[8].argmax()]
+    others = np.array([*descriptors.intrinsic_windows(moved).values()])
+    assert_allclose(others[:, ::-1], windows, atol=1e-6)
+    regional = descriptors.regional_signals(mesh, op)
+    total = sum(regional[f"fine{k}:y-"] for k in range(8))
+    assert_allclose(total, descriptors.aligned_signals(mesh, op)["y-"])
+
+
+def test_windows_treat_equivalent_points_alike_and_ignore_unused_ones():
+    solid = icosphere(0)
+    with pytest.warns(ms.RepairWarning):
+        mesh = ms.Mesh(np.r_[solid.vertices, [[9, 9, 9]]], solid.faces)
+    windows = descriptors.intrinsic_windows(mesh)
+    assert_allclose([windows["fine3"][:12], windows["coarse4"][:12]], 0.5)
+    assert np.isfinite([*windows.values()]).all()

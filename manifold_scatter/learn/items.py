@@ -17,7 +17,8 @@ _MARKS_OF_ONE = ("is_multigraph", "edge_stores", "vertices")
 
 def as_items(items: Any) -> list[Any]:
     """A list that is not empty. A batch of graphs is taken apart."""
-    if isinstance(items, Graph) or hasattr(items, "ptr"):
+    is_batch = hasattr(type(items), "edge_stores") and getattr(items, "batch", None) is not None
+    if is_batch or isinstance(items, Graph) or hasattr(items, "ptr"):
         items = as_graph(items).unbatch()
     if isinstance(items, Iterator):
         raise InputError("expected a list, whose order the rows follow; pass sorted(…) or list(…)")

@@ -95,3 +95,17 @@ def test_errors_name_the_item():
     ]:
         with pytest.raises(ms.InputError, match=cause):
             features.fit_transform(items)
+
+
+def test_a_bare_batch_vector_divides_the_rows():
+    import torch
+    from torch_geometric.data import Data
+
+    edges = torch.tensor([[0, 2, 3, 4], [1, 3, 4, 2]])
+    data = Data(
+        edge_index=torch.hstack([edges, edges.flip(0)]),
+        batch=torch.tensor([0, 0, 1, 1, 1]),
+        num_nodes=5,
+    )
+    table = ms.ScatteringFeatures("degree", order=0).fit_transform(data)
+    assert table[:, 0].tolist() == pytest.approx([1, 2])

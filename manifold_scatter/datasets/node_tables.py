@@ -15,6 +15,8 @@ from ..errors import InputError, report_repair
 from ..graphs.labels import class_numbers
 from ..io.edge_list import node_name
 from ..io.graphs import load_graph
+from ..io.labels import UNLABELLED
+from ..io.signal_tables import ids_beside_index
 from ..io.signals import load_named_signal
 from ..io.table_layout import name_key
 from ..io.table_numbers import MISSING, is_number, shorten
@@ -32,7 +34,7 @@ _PARTS = {
     **dict.fromkeys(("test", "testing"), 2),
 }
 _SUMMARY_ROWS = {"", "total", "totals", "sum", "mean", "average"}
-_UNKNOWN = {*MISSING, "?", "unknown", "unlabeled", "unlabelled"}
+_UNKNOWN = {*MISSING, *UNLABELLED}
 
 
 def load_node_tables(
@@ -60,7 +62,7 @@ def load_node_tables(
     """
     graph = _with_isolated(load_graph(edges, decimal=decimal, **edge_options), features, decimal)
     table = _read(labels, graph, decimal, min_columns=2)
-    key = _node_column(table, graph) or 0
+    key = _node_column(table, graph, is_required=True) or 0
     split_column = table.find(*_SPLIT_WORDS)
     column = _class_column(table, {key, split_column}, label_column)
     rows = _rows(table, key, graph)
@@ -79,7 +81,7 @@ def load_node_tables(
     if is_shared and not table.names:
         raise InputError(f"{labels}: a table of both features and labels needs a header")
     answers = {name_key(table.names[column])} if table.names else set()
-    values = _features(features, graph, answers, decimal, is_shared)
+    values = _features(features, graph, answers, numbers, decimal, is_shared)
     return NodeDataset(Path(edges).stem, graph, values, numbers, splits, classes)
 
 
@@ -103,15 +105,20 @@ def _read(path: Source, graph: Graph, decimal: str | None, min_columns: int = 1)
     return read_table(path, header=True, **options)
 
 
-def _node_column(table: Table, graph: Graph) -> int | None:
+def _node_column(table: Table, graph: Graph, is_required: bool = False) -> int | None:
     """The column that names most nodes, among the first, a declared one and those of text."""
     known, declared = {str(label).casefold() for label in graph.labels}, table.find(*_NODE_WORDS)
-    texts = (column for column in range(table.n_columns) if not table.is_numeric(column))
+    texts = [column for column in range(table.n_columns) if not table.is_numeric(column)]
+    classes = table.find(*_CLASS_WORDS)
+    if is_required and classes == 0 and table.n_columns == 2:
+        return 1
     counts = {
         column: len(known & {node_name(cell).casefold() for cell in table.text(column)})
         for column in ([] if declared is None else [declared]) + [0, *texts]
     }
     best = max(counts, key=counts.__getitem__)
+    if best == 0 != declared and (own := ids_beside_index(table, known, classes)) is not None:
+        return own
     return best if 2 * counts[best] > min(table.n_rows, len(known)) or best == declared else None
 
 
@@ -191,11 +198,27 @@ def _parts(table: Table, column: int) -> Sequence[int]:
 
 
 def _features(
-    source: Source, graph: Graph, answers: set[str], decimal: str | None, is_shared: bool
+    source: Source,
+    graph: Graph,
+    answers: set[str],
+    numbers: np.ndarray,
+    decimal: str | None,
+    is_shared: bool,
 ) -> np.ndarray:
     """The numeric columns, less any that holds the labels."""
     values, names = load_named_signal(source, graph, decimal=decimal)
-    kept = [c for c, name in enumerate(names) if name_key(name) not in {*answers, "label", "class"}]
+    is_known = numbers >= 0
+
+    def gives_away(column: np.ndarray, name: str) -> bool:
+        if name in {*answers, "label", "class"} or name.removesuffix("mask") in _PARTS:
+            return True
+        # These words may also name a measurement, so the values decide.
+        if name not in (*_CLASS_WORDS, "y"):
+            return False
+        pairs = set(zip(column[is_known], numbers[is_known], strict=True))
+        return len(pairs) == len(set(column[is_known])) == len(set(numbers[is_known]))
+
+    kept = [c for c, name in enumerate(names) if not gives_away(values[:, c], name_key(name))]
     if not kept:
         raise InputError(f"{source}: there is no column of features")
     if len(kept) < len(names) and not is_shared:

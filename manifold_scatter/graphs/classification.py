@@ -46,7 +46,8 @@ def train_nodes(
         Maps an operator and features to ``(n, classes)``.
     domain
         A graph, a mesh or an operator. PyTorch Geometric data also supplies the arguments that
-        are left out, from ``x``, ``y``, ``train_mask`` and ``val_mask``.
+        are left out, from ``x``, ``y``, ``train_mask`` and ``val_mask``; its ``test_mask``
+        is kept out of a default training set.
     x : (n, C)
     labels : (n,)
         Class numbers from zero, or text; −1, NaN or ``""`` where unknown.
@@ -64,15 +65,17 @@ def train_nodes(
     """
     plan, weight = Schedule.of(schedule), below("consistency", consistency)
     rate = below("node_dropout", node_dropout, 1)
+    tested = None
     if hasattr(domain, "edge_index"):
-        given = {"y": labels, "train_mask": train, "val_mask": validation}
-        labels, train, validation = (
-            getattr(domain, name, None) if value is None else value for name, value in given.items()
-        )
+        labels = getattr(domain, "y", None) if labels is None else labels
+        train = getattr(domain, "train_mask", None) if train is None else train
+        if validation is None:
+            validation = getattr(domain, "val_mask", getattr(domain, "valid_mask", None))
+        tested = getattr(domain, "test_mask", None)
     inputs = model_inputs(model, domain, x)
-    targets = check_targets(labels, train, validation, inputs[0].n_points)
+    targets = check_targets(labels, train, validation, inputs[0].n_points, test=tested)
     with evaluating(model):
-        clean = model(*inputs)
+        clean = _one_row_each(model(*inputs), inputs[0].n_points, "node")
     classes = _classes_for(model, clean, targets)
     chosen, held = (torch.from_numpy(p).to(classes) for p in (targets.train, targets.validation))
     epoch = 0
@@ -118,6 +121,7 @@ def train_graphs(
     the labels themselves. The rest is as for :func:`train_nodes`, with graphs in place of nodes.
     """
     plan = Schedule.of(schedule, epochs=100, patience=20, weight_decay=0.0)
+    graphs = _members(graphs)
     if labels is None and all(getattr(graph, "y", None) is not None for graph in graphs):
         labels = [graph.y.squeeze().tolist() for graph in graphs]
     targets = check_targets(labels, train, validation, len(graphs), "graph")
@@ -143,7 +147,9 @@ def predict_nodes(
 ) -> np.ndarray:
     """Each node's class, as the labels were given, or the ``(n, classes)`` probabilities."""
     with evaluating(model):
-        return _predictions(model, model(*model_inputs(model, domain, x)), probabilities)
+        op, features = model_inputs(model, domain, x)
+        scores = _one_row_each(model(op, features), op.n_points, "node")
+    return _predictions(model, scores, probabilities)
 
 
 def predict_graphs(
@@ -155,6 +161,7 @@ def predict_graphs(
     batch_size: int = 512,
 ) -> np.ndarray:
     """Each graph's class, as the labels were given, or the ``(graphs, classes)`` probabilities."""
+    graphs = _members(graphs)
     batch = _batch_source(model, graphs, signals)
     with evaluating(model):
         scores = [batch(places)() for places in _batches(np.arange(len(graphs)), batch_size)]
@@ -168,6 +175,22 @@ def model_inputs(model: nn.Module, domain: Any, x: Any) -> tuple[Any, Any]:
     like = next(model.parameters(), None)
     op, features = resolve_inputs(domain, x, None, like)
     return op, densify(features, like)
+
+
+def _members(graphs: Any) -> Sequence[Any]:
+    if isinstance(graphs, Graph):
+        return graphs.unbatch()
+    return graphs.to_data_list() if hasattr(graphs, "to_data_list") else graphs
+
+
+def _one_row_each(scores: Tensor, count: int, item: str) -> Tensor:
+    if scores.ndim != 2 or len(scores) != count:
+        example = "GCN" if item == "node" else "GraphClassifier(model, n_classes)"
+        raise InputError(
+            f"this needs a model with one row of scores per {item}, such as {example}; "
+            f"for {count} {item}(s) it gave shape {tuple(scores.shape)}"
+        )
+    return scores
 
 
 def _classes_for(model: nn.Module, scores: Tensor, targets: Targets) -> Tensor:
@@ -207,7 +230,10 @@ def _batch_source(
     model: Any, graphs: Sequence[Any], signals: Sequence[Any] | None
 ) -> Callable[[np.ndarray], Callable[[], Tensor]]:
     """A function that prepares a batch, and returns a function that scores it."""
-    signals = [getattr(graph, "x", None) for graph in graphs] if signals is None else signals
+    if signals is None:
+        signals = [
+            g.signals.get("x") if isinstance(g, Graph) else getattr(g, "x", None) for g in graphs
+        ]
     if not 0 < len(graphs) == len(signals) or any(signal is None for signal in signals):
         raise InputError(f"need one or more graphs with a signal each, got {len(graphs)} graphs")
     members, values = [], []
@@ -233,4 +259,8 @@ def _batch_source(
     if isinstance(model, LEGS) and not any(p.requires_grad for p in model.scattering.parameters()):
         features = model.features(*inputs(range(len(members))))  # fixed scales: scatter once
         return lambda places: partial(model.classify, features[places])
-    return lambda places: partial(model, *inputs(places))
+
+    def score(op: Any, x: Any, count: int) -> Tensor:
+        return _one_row_each(model(op, x), count, "graph")
+
+    return lambda places: partial(score, *inputs(places), len(places))

@@ -14,7 +14,7 @@ class Targets:
     and the places of the ``train`` and ``validation`` items."""
 
     numbers: np.ndarray
-    names: list[str] | None
+    names: list[Any] | None
     train: np.ndarray
     validation: np.ndarray
 
@@ -28,16 +28,20 @@ class Targets:
         return numbers if self.names is None else np.array(self.names)[numbers]
 
 
-def check_targets(labels: Any, train: Any, validation: Any, n: int, item: str = "node") -> Targets:
+def check_targets(
+    labels: Any, train: Any, validation: Any, n: int, item: str = "node", test: Any = None
+) -> Targets:
     """Refuse labels and subsets that do not fit ``n`` items, or each other.
 
     ``train`` and ``validation`` are boolean masks or lists of places. ``train=None`` is every
-    labelled item outside the validation set.
+    labelled item outside the validation and ``test`` sets.
     """
     numbers, names = class_numbers(labels, n, item)
     held = np.zeros(0, np.int64) if validation is None else _places(validation, n, "validation")
     if train is None:
         chosen = np.setdiff1d(np.flatnonzero(numbers >= 0), held)
+        if test is not None:
+            chosen = np.setdiff1d(chosen, _places(test, n, "test"))
     else:
         chosen = _places(train, n, "training")
     if not len(chosen):
@@ -52,14 +56,19 @@ def check_targets(labels: Any, train: Any, validation: Any, n: int, item: str = 
     return Targets(numbers, names, chosen, held)
 
 
-def class_numbers(labels: Any, n: int, item: str = "node") -> tuple[np.ndarray, list[str] | None]:
-    """Whole numbers from zero, or text. Negative numbers, NaN, None and ``""`` mean unknown."""
+def class_numbers(labels: Any, n: int, item: str = "node") -> tuple[np.ndarray, list[Any] | None]:
+    """Whole numbers from zero, or text. Negative numbers, NaN, None and ``""`` mean unknown.
+
+    Labels that are all −1 or +1 are two classes.
+    """
     values = _as_array(labels)
     if values.shape not in ((n,), (n, 1)):
         raise InputError(f"{n} {item}s need {n} labels, got shape {values.shape}")
     values = values.reshape(n)
     if values.dtype.kind in "OU" and any(isinstance(value, str) for value in values):
-        texts = [value if isinstance(value, str) else "" for value in values.tolist()]
+        import pandas as pd
+
+        texts = ["" if pd.isna(value) else str(value) for value in values.tolist()]
         names = sorted(set(texts) - {""})
         number = {"": -1} | {name: place for place, name in enumerate(names)}
         return np.array([number[text] for text in texts], np.int64), names
@@ -67,6 +76,8 @@ def class_numbers(labels: Any, n: int, item: str = "node") -> tuple[np.ndarray, 
         values = values.astype(np.float64)
     except (TypeError, ValueError):
         raise InputError(f"labels must be whole numbers or text, got {values.dtype}") from None
+    if set(values[~np.isnan(values)]) == {-1, 1}:
+        return np.where(np.isnan(values), -1, values > 0), [-1, 1]
     values[np.isnan(values) | (values < 0)] = -1
     if (is_odd := (values != np.floor(values)) | (values >= 2**31)).any():
         place = int(is_odd.argmax())

@@ -152,6 +152,11 @@ class LEGS(nn.Module):
         scales = LearnedScales(n_scales, max_steps, learnable=head != "fixed")
         self.scattering = Scattering(scales, order, readout="normalized")
         self.n_channels = n_channels
+        options = {"hidden": hidden, "n_scales": n_scales, "max_steps": max_steps, "order": order}
+        self.arguments = (
+            (n_channels, n_outputs, head),
+            options,
+        )  # what a saved model is rebuilt from
         width = len(self.scattering.feature_names(n_channels))
         self.norm = nn.BatchNorm1d(width)
         if head == "rbf":

@@ -1,5 +1,6 @@
 """Saved models: an ``.npz`` of plain arrays and a JSON description, so loading runs no code."""
 
+import inspect
 import json
 import os
 from typing import Any
@@ -10,6 +11,7 @@ from torch import nn
 
 from ..errors import InputError
 from ..io.archives import read_arrays, write_arrays
+from .legs import LEGS
 from .links import GraphAutoencoder
 from .networks.pooling import GraphClassifier
 from .recipes import MODELS
@@ -17,7 +19,7 @@ from .training import seeded
 
 FORMAT_VERSION = 1
 
-_KINDS: list[Any] = [*MODELS.values(), GraphClassifier, GraphAutoencoder]
+_KINDS: list[Any] = [*MODELS.values(), GraphClassifier, GraphAutoencoder, LEGS]
 _BUILT_IN = {kind.__name__: kind for kind in _KINDS}
 _PREFIX = "weights/"
 
@@ -51,7 +53,7 @@ def load_model(path: str | os.PathLike[str], into: nn.Module | None = None) -> A
         with seeded(0):  # building draws weights, which must not advance the user's generator
             record = json.loads(str(arrays["model"]), object_hook=_build)
         model = record["recipe"] if into is None else into
-        classes = record["classes"] and list(map(str, record["classes"]))
+        classes = record["classes"] and np.array(record["classes"]).tolist()
     except (ValueError, TypeError, KeyError, AttributeError, RuntimeError) as error:
         raise InputError(f"{path}: damaged: {' '.join(str(error).split())[:200]}") from None
     if not isinstance(model, nn.Module):
@@ -65,11 +67,25 @@ def load_model(path: str | os.PathLike[str], into: nn.Module | None = None) -> A
             )
         if not weights[name].isfinite().all():
             raise InputError(f"{path}: the weights {name!r} are NaN or infinite")
+    if type(record["recipe"]) is type(into) and _settings(record["recipe"]) != _settings(into):
+        raise InputError(f"{path}: it was saved with other settings; load it without into=")
     if into is None:
         model.to(next(weights[name].dtype for name, _ in model.named_parameters()))
     model.load_state_dict(weights)
     model.classes = classes  # type: ignore[assignment]
     return model.eval()
+
+
+def _settings(value: Any) -> Any:
+    """A built-in model's arguments by name, defaults included, in a form that compares."""
+    if isinstance(value, list | tuple | range):
+        return list(map(_settings, value))
+    if type(value) not in _KINDS:
+        return value
+    positional, named = value.arguments
+    bound = inspect.signature(value.__init__).bind(*positional, **named)
+    bound.apply_defaults()
+    return {name: _settings(argument) for name, argument in bound.arguments.items()}
 
 
 def _describe(value: Any) -> Any:

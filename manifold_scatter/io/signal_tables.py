@@ -77,6 +77,8 @@ def _key_column(table: Table, names: list[str] | None) -> int | None:
         named = table.find(*_KEYS, *_NAME_KEYS)
         best = max([*([] if named is None else [named]), *texts, 0], key=matches)
         is_declared = best == named or best in texts
+        if not is_declared and (own := ids_beside_index(table, known)) is not None:
+            return own
         return best if is_declared or matches(best) >= min(len(known), table.n_rows) else None
     if (named := table.find(*_KEYS)) is not None and table.is_numeric(named):
         return named
@@ -84,6 +86,26 @@ def _key_column(table: Table, names: list[str] | None) -> int | None:
         return None
     # Under a name of its own, a shuffled numbering may be data, such as ranks.
     return None if table.names and table.names[0] and (np.diff(first, axis=0) < 0).any() else 0
+
+
+def ids_beside_index(table: Table, known: set[str], skip: int | None = None) -> int | None:
+    """A named column of node numbers beside pandas' unnamed index, if the two agree."""
+    if not table.names or table.names[0] or not table.is_numeric(0):
+        return None
+    for column in range(1, table.n_columns):
+        if column == skip or not table.is_numeric(column):
+            continue
+        cells = list(map(node_name, table.text(column)))
+        if len(known.intersection(cells)) < len(cells):
+            continue
+        index = list(map(node_name, table.text(0)))
+        if cells == index or not known.issuperset(index):
+            return column
+        raise InputError(
+            f"{table.path}: it is ambiguous whether the unnamed first column or "
+            f"{shorten(table.names[column])} names the nodes; call that one 'node'"
+        )
+    return None
 
 
 def _is_numbering(keys: np.ndarray) -> bool:

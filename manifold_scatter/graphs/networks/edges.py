@@ -10,6 +10,7 @@ import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
 from ...domains.graph import Graph
+from ...domains.mesh import as_mesh
 from ...errors import InputError
 from ...operators.base import Operator
 from .checks import one_of
@@ -88,14 +89,21 @@ def as_operator(domain: Any) -> Operator:
         return domain
     if hasattr(domain, "edge_index"):
         return _from_pyg(domain)
+    if hasattr(domain, "is_multigraph"):
+        return Graph.from_networkx(domain).random_walk()
+    if not hasattr(domain, "laplacian") and hasattr(domain, "faces"):
+        return as_mesh(domain).laplacian()
     if not hasattr(domain, "laplacian"):
         raise InputError(
             "the first argument must be a Graph, a mesh, an operator or PyTorch Geometric data, "
             f"got a {type(domain).__name__}; call model(graph, x) or model(data)"
         )
-    if domain not in _operators:
-        _operators[domain] = getattr(domain, "random_walk", domain.laplacian)()
-    return _operators[domain]
+    # A shape's coordinates can be changed in place, and its kept operator must then go.
+    arrays = () if isinstance(domain, Graph) else domain.fingerprint_arrays()
+    if domain not in _operators or not all(map(np.array_equal, arrays, _operators[domain][1])):
+        op = getattr(domain, "random_walk", domain.laplacian)()
+        _operators[domain] = op, [np.array(array) for array in arrays]
+    return _operators[domain][0]
 
 
 def _from_pyg(data: Any) -> Operator:

@@ -11,7 +11,9 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import torch
 from sklearn.metrics import f1_score
+from sklearn.preprocessing import scale
 
 from manifold_scatter import InputError, datasets, graphs
 from manifold_scatter.learn import Study
@@ -59,7 +61,7 @@ def recipe_of(dataset, method):
     return fixed["any"].get(method, {}) | fixed.get(dataset, {}).get(method, {})
 
 
-def baseline(method, data, labels, split, scattered):
+def baseline(method, data, labels, split, svm_features):
     if method == "constant":
         return np.full(len(labels), np.bincount(labels[split.validation]).argmax())
     if method == "label-propagation":
@@ -70,15 +72,23 @@ def baseline(method, data, labels, split, scattered):
             for absorption in ABSORPTIONS
         ]
         return max(guesses, key=lambda guess: (guess == labels)[split.validation].mean())
-    x = scattered() if method == "scattering-svm" else data.features
-    return graphs.node_svm(graphs.normalize_rows(x, 2), labels, split.train, split.validation)
+    return graphs.node_svm(svm_features(method), labels, split.train, split.validation)
+
+
+def unit_rows(x):
+    return graphs.normalize_rows(x, 2)
 
 
 def run_dataset(study, data):
-    args, finished = study.args, {}
-    scattered = functools.cache(
-        lambda: graphs.node_scattering(data.graph, graphs.normalize_rows(data.features, 2))
-    )
+    args, finished, prepare = study.args, {}, unit_rows
+    # Scaling each node's row suits word counts. It would erase measurements, such as an age.
+    is_measured = data.name not in CHOSEN and torch.is_tensor(graphs.as_features(data.features))
+    if is_measured:
+        data, prepare = dataclasses.replace(data, features=scale(data.features)), np.asarray
+    scattered = functools.cache(lambda: graphs.node_scattering(data.graph, prepare(data.features)))
+
+    def svm_features(method):
+        return prepare(scattered() if method == "scattering-svm" else data.features)
 
     def test_scores(method, recipe, run):
         split = data.splits[run % len(data.splits)]
@@ -90,7 +100,7 @@ def run_dataset(study, data):
             model, x, _ = graphs.train_recipe(recipe, *problem, seed=run, device=args.device)
             guesses = graphs.predict_nodes(model, data.graph, x)
         else:
-            guesses = baseline(method, data, labels, split, scattered)
+            guesses = baseline(method, data, labels, split, svm_features)
         truth, guesses = data.labels[split.test], guesses[split.test]
         return np.array([np.mean(truth == guesses), f1_score(truth, guesses, average="macro")])
 
@@ -99,6 +109,8 @@ def run_dataset(study, data):
         if method in NETWORKS and not recipe:
             study.skip(data.name, method)
             continue
+        if recipe and is_measured:
+            recipe = recipe | {"normalize": 0}
         n_runs = args.runs if recipe else min(args.runs, len(data.splits))  # baselines draw nothing
         if (key := str(recipe or method)) not in finished:
             finished[key] = [

@@ -53,7 +53,8 @@ def train_recipe(
     settings = dict(recipe)
     kind = MODELS[one_of("model", settings.pop("model", None), MODELS)]
     order = settings.pop("normalize", 0)
-    options = {name: settings.pop(name) for name in _TRAINING & settings.keys()} | {"seed": seed}
+    options = {name: settings.pop(name) for name in _TRAINING & settings.keys()}
+    options["seed"] = seed
     features = as_features(normalize_rows(x, order) if order else x)
     targets = check_targets(labels, train, validation, features.shape[0])
     with seeded(seed + 1):  # not the stream that dropout will use

@@ -239,6 +239,22 @@ def test_studies_run_without_data(script, methods, floor, tmp_path, monkeypatch)
     assert all(row["dataset"] == "communities" and floor < row["mean"] <= 1 for row in rows)
 
 
+def test_the_study_keeps_the_scale_of_measured_features(tmp_path, monkeypatch):
+    """The class is in the size of the one feature, which normalised rows would lose."""
+    tables = {
+        "edges.csv": "source,target\n" + "".join(f"n{i},n{i + 1}\n" for i in range(59)),
+        "nodes.csv": "node,age,label\n"
+        + "".join(f"n{i},{20 + i % 7 + 40 * (i % 2)},{'ab'[i % 2]}\n" for i in range(60)),
+    }
+    monkeypatch.chdir(tmp_path)
+    for name, text in tables.items():
+        Path(name).write_text(text)
+    options = "--tables edges.csv nodes.csv nodes.csv --methods mlp svm --runs 1 --json rows.json"
+    monkeypatch.setattr(sys, "argv", ["study", *options.split()])
+    runpy.run_path(str(SCRIPTS / "node_classification.py"), run_name="__main__")
+    assert [row["mean"] for row in json.loads(Path("rows.json").read_text())["rows"]] == [1, 1]
+
+
 def test_gcn_reaches_its_published_accuracy_on_cora(data_dir):
     cora, scores = datasets.load_nodes("cora", data_dir), []
     train, validation, test = cora.splits[0]

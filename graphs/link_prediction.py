@@ -1,7 +1,8 @@
 """Link prediction with a graph autoencoder, on seeded 85/5/10 splits of the edges.
 
 Runs on the data sets at hand, or else on a built-in graph. The encoder sees training edges only.
-Its settings are in link_settings.toml.
+Its settings are in link_settings.toml. --search uses the validation edges of other splits, which
+overlap the test edges of the reported ones.
 """
 
 import json

@@ -3,6 +3,7 @@
 Runs on the data sets at hand, or else on a built-in graph. Recipes come from node_recipes.toml,
 and those that node_search.py chose from node_settings.toml. `hybrid` is the one of Sc-GCN and
 GSAN with the better validation accuracy, and `hybrid-low-pass` is it without band-pass channels.
+On data that has not been searched, the hybrids are untuned and `gcn-tuned` is not run.
 """
 
 import dataclasses
@@ -24,7 +25,7 @@ FIXED, CHOSEN = (
     for name in ("node_recipes.toml", "node_settings.toml")
 )
 BASELINES = ["constant", "label-propagation", "absorbing-walks", "svm", "scattering-svm"]
-NETWORKS = [*FIXED["fixed"]["any"], "sc-gcn-published", "hybrid", "hybrid-low-pass"]
+NETWORKS = [*FIXED["fixed"]["any"], "gcn-tuned", "sc-gcn-published", "hybrid", "hybrid-low-pass"]
 # Min et al. split DBLP by index, and its nodes are nearly sorted by class. A reproduction only.
 REPRODUCTION = "dblp-published"
 PUBLISHED = {
@@ -52,9 +53,6 @@ def load(name, args):
 
 def recipe_of(dataset, method):
     chosen = CHOSEN.get(dataset, {})
-    if method.startswith("hybrid"):
-        best = max(["sc-gcn", "gsan"], key=lambda name: chosen.get(name, {}).get("validation", 0))
-        return recipe_of(dataset, best) | ({"paths": []} if method == "hybrid-low-pass" else {})
     if method in chosen:
         return {name: value for name, value in chosen[method].items() if name != "validation"}
     fixed = FIXED["fixed"]
@@ -101,14 +99,13 @@ def run_dataset(study, data):
             guesses = graphs.predict_nodes(model, data.graph, x)
         else:
             guesses = baseline(method, data, labels, split, svm_features)
+        seen = (guesses == labels)[split.validation].mean() if split.validation.any() else 0
         truth, guesses = data.labels[split.test], guesses[split.test]
-        return np.array([np.mean(truth == guesses), f1_score(truth, guesses, average="macro")])
+        return np.array(
+            [np.mean(truth == guesses), f1_score(truth, guesses, average="macro"), seen]
+        )
 
-    for method in args.methods:
-        recipe, published = recipe_of(data.name, method), PUBLISHED.get(method, {}).get(data.name)
-        if method in NETWORKS and not recipe:
-            study.skip(data.name, method)
-            continue
+    def runs_of(method, recipe):
         if recipe and is_measured:
             recipe = recipe | {"normalize": 0}
         n_runs = args.runs if recipe else min(args.runs, len(data.splits))  # baselines draw nothing
@@ -121,7 +118,23 @@ def run_dataset(study, data):
                 )
                 for run in range(args.seed, args.seed + n_runs)
             ]
-        accuracies, f1_scores = np.transpose(finished[key])
+        return np.transpose(finished[key])
+
+    def validation_of(method):
+        """That of the search if there was one, or else that of the runs here."""
+        if method in CHOSEN.get(data.name, {}):
+            return CHOSEN[data.name][method]["validation"]
+        return runs_of(method, recipe_of(data.name, method))[2].mean()
+
+    for method in args.methods:
+        recipe, published = recipe_of(data.name, method), PUBLISHED.get(method, {}).get(data.name)
+        if method.startswith("hybrid"):
+            recipe = recipe_of(data.name, max(["sc-gcn", "gsan"], key=validation_of))
+            recipe = recipe | ({"paths": []} if method == "hybrid-low-pass" else {})
+        if method in NETWORKS and not recipe:
+            study.skip(data.name, method)
+            continue
+        accuracies, f1_scores, _ = runs_of(method, recipe)
         study.report(data.name, method, accuracies, published=published)
         if data.name.startswith("dblp"):
             study.report(data.name, method, f1_scores, metric="macro-f1")

@@ -1,6 +1,7 @@
 """Choose the settings of GCN, Sc-GCN and GSAN on validation nodes, for node_classification.py.
 
-The spaces and budgets are in node_recipes.toml. No test label is read. Use --cache to resume.
+The spaces and budgets are in node_recipes.toml. A run never reads its own split's test labels, but
+one recipe serves all splits, whose validation and test nodes overlap. Use --cache to resume.
 """
 
 import json

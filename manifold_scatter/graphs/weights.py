@@ -72,7 +72,7 @@ def load_model(path: str | os.PathLike[str], into: nn.Module | None = None) -> A
     if into is None:
         model.to(next(weights[name].dtype for name, _ in model.named_parameters()))
     model.load_state_dict(weights)
-    model.classes = classes  # type: ignore[assignment]
+    model.classes = classes
     return model.eval()
 
 

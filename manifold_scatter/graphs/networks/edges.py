@@ -108,7 +108,9 @@ def as_operator(domain: Any) -> Operator:
 
 def _from_pyg(data: Any) -> Operator:
     """Tensors can change in place, so the kept walk is used only while their values are equal."""
-    parts = [getattr(data, name, None) for name in ("edge_index", "edge_weight", "ptr")]
+    names = "edge_index", "edge_weight", "ptr", "batch", "weight"
+    found = (getattr(data, name, None) for name in names)
+    parts = [part if isinstance(part, torch.Tensor) else None for part in found]
     if parts[0] is None:
         raise InputError("the PyTorch Geometric data has no edge_index")
     if parts[1] is not None and parts[1].requires_grad and torch.is_grad_enabled():

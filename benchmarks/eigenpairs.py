@@ -17,7 +17,6 @@ MESHES = [
     "ball:7000",
     "plane_holes.obj",
     "ball:30000",
-    "spot.obj+",
     "koala.obj",
     "koala.obj+",
 ]

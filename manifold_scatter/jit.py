@@ -3,8 +3,9 @@
 import functools
 import os
 import threading
-from collections.abc import Callable
-from contextlib import nullcontext
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from types import FunctionType
 from typing import Any
 
@@ -38,11 +39,59 @@ def thread_count() -> int:
     return min(torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS)
 
 
+class _Crowding:
+    """Notices when other processes hold the cores.
+
+    OpenMP's threads spin while they wait. If one of them has no core, each parallel loop costs a
+    whole time slice, and a solver with hundreds of loops runs far slower than on one thread.
+    """
+
+    _STALL, _RECHECK_CLEAR, _RECHECK_CROWDED = 1e-3, 0.02, 0.25  # seconds
+
+    def __init__(self) -> None:
+        self._is_crowded, self._known_until = False, 0.0
+
+    def __call__(self) -> bool:
+        if time.perf_counter() > self._known_until:
+            self._is_crowded = self._stalls() and self._stalls()  # the first may be a wake-up
+            wait = self._RECHECK_CROWDED if self._is_crowded else self._RECHECK_CLEAR
+            self._known_until = time.perf_counter() + wait
+        return self._is_crowded
+
+    def _stalls(self) -> bool:
+        import torch
+
+        # Just large enough for torch to share it among all threads.
+        values = torch.empty(40_000 * torch.get_num_threads(), dtype=torch.uint8, device="cpu")
+        start = time.perf_counter()
+        values.fill_(1)
+        return time.perf_counter() - start > self._STALL
+
+
+_is_crowded = _Crowding()
+
+
+@contextmanager
+def one_thread_if_crowded() -> Iterator[None]:
+    """For torch's LAPACK calls, each of which holds hundreds of parallel loops."""
+    import torch
+
+    chosen = torch.get_num_threads()
+    if chosen == 1 or not _is_crowded():
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(chosen)
+
+
 def _use_threads(threads: int) -> None:
     import torch
 
     chosen = torch.get_num_threads()
-    numba.set_num_threads(threads)
+    numba.set_num_threads(1 if _is_crowded() else threads)
     # Starting numba's pool resets OpenMP's thread count, which is also torch's.
     if torch.get_num_threads() != chosen:
         torch.set_num_threads(chosen)

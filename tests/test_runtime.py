@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 import manifold_scatter as ms
+from manifold_scatter import jit
 from manifold_scatter.io.atomic import atomic_path
 
 
@@ -45,3 +47,12 @@ def test_a_failed_write_leaves_the_old_file(tmp_path):
     with pytest.raises(ms.InputError, match="No space left"):
         fail_halfway()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_a_crowded_machine_gives_the_same_result_and_keeps_the_thread_count(monkeypatch):
+    mesh, threads = ms.datasets.demo_shape(), torch.get_num_threads()
+    monkeypatch.setattr(jit, "_is_crowded", lambda: False)
+    expected = mesh.laplacian().spectrum(8).values
+    monkeypatch.setattr(jit, "_is_crowded", lambda: True)
+    assert mesh.laplacian().spectrum(8).values == pytest.approx(expected, rel=1e-10)
+    assert torch.get_num_threads() == threads

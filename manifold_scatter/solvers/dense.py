@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from ..errors import ToleranceError
+from ..jit import one_thread_if_crowded
 from ..memory import require_memory
 from .matrix import Semidefinite
 
@@ -43,6 +44,7 @@ def dense_blocks(matrix: Semidefinite) -> list[tuple[Tensor, Tensor, Tensor]]:
     return blocks
 
 
+@one_thread_if_crowded()
 def _eigh(stack: Tensor) -> tuple[Tensor, Tensor]:
     """Eigenpairs whose error is relative to the typical entry, not the largest."""
     diagonal = stack.diagonal(dim1=1, dim2=2)

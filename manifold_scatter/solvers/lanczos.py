@@ -8,6 +8,7 @@ import numpy as np
 import torch
 
 from ..errors import ToleranceError
+from ..jit import one_thread_if_crowded
 from .blocks import aligned_empty
 from .products import LANES
 from .tall import add_product, project, rotate
@@ -77,6 +78,7 @@ class BlockLanczos:
             wanted = math.ceil(decades / max(1.15 * rate, 0.1))
             goal = self.size + LANES * min(wanted, 4 + count // 100)
 
+    @one_thread_if_crowded()
     def _ritz_error(self, count: int) -> float:
         """Solve the projected problem, and return the worst relative residual of its top pairs."""
         size = self.size

@@ -51,6 +51,12 @@ def project_images(
         raise InputError(
             f"images must have shape (H, W), (N, H, W) or (N, H, W, C), got {tuple(given.shape)}"
         )
+    side = round(given.shape[-1] ** 0.5)
+    if given.ndim == 2 and len(given) != given.shape[1] == side**2 >= 64:
+        raise InputError(
+            f"shape {tuple(given.shape)} may be one image or rows of flattened ones; "
+            f"pass images[None], or images.reshape(-1, {side}, {side})"
+        )
     batch, is_single = _as_batch(given)
     points = _directions(sphere)
     require_memory(

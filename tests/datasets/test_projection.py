@@ -109,3 +109,9 @@ def test_mesh_and_harmonic_spheres_converge_to_the_same_features(rng):
     # Linear elements converge at second order: by four for each level.
     assert gaps[0] > 2.5 * gaps[1] > 2.5**2 * gaps[2]
     assert gaps[2] < 0.02
+
+
+def test_flattened_images_are_not_taken_for_one_wide_image():
+    with pytest.raises(ms.InputError, match=r"reshape\(-1, 28, 28\)"):
+        project_images(np.ones((10, 784)), SPHERE)
+    assert project_images(np.ones((64, 64)), SPHERE).shape == (SPHERE.n_points, 1)

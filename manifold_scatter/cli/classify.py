@@ -14,8 +14,9 @@ from ..learn.shape_classifier import ShapeClassifier, check_labels
 from ..learn.study import result_row, write_rows
 from ..memory import require_memory
 from ..viz.formats import IMAGE_SUFFIXES
-from .collection import check_targets, fit_features, gather_rows
+from .collection import fit_features, gather_rows
 from .labelling import group_table, label_files
+from .outputs import check_targets
 from .printing import one_line
 
 _WIDEST_MATRIX = 20

@@ -1,10 +1,9 @@
 """What ``features``, ``classify`` and ``predict`` share: from options and files to rows."""
 
-import os
 import sys
 from argparse import Namespace
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -23,24 +22,6 @@ from .outputs import check_folder
 # Fewer files than this are done sooner with all threads on one at a time.
 _FEW_FILES = 4
 _BYTES_PER_WORKER = 500_000_000
-
-
-def check_targets(
-    targets: Iterable[tuple[Path | None, Sequence[str]]], inputs: Iterable[Path | None]
-) -> None:
-    """Refuse outputs, each with its extensions, that could not be written or would lose a file."""
-    taken = dict.fromkeys(map(os.path.realpath, filter(None, inputs)), "an input")
-    for path, suffixes in targets:
-        if path is None:
-            continue
-        if path.is_dir():
-            raise InputError(f"{path}: cannot write: it is a folder")
-        if suffixes and path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: the output's name must end in one of {', '.join(suffixes)}")
-        if (real := os.path.realpath(path)) in taken:
-            raise InputError(f"{path}: the output would replace {taken[real]}")
-        taken[real] = "another output"
-        check_folder(path.parent)
 
 
 def work_options(options: Namespace, files: Sequence[Path]) -> dict[str, Any]:

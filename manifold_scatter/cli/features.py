@@ -6,7 +6,8 @@ from tempfile import TemporaryFile
 from ..io.collections import as_text, find_files
 from ..io.feature_tables import TABLE_SUFFIXES, RowFile, check_table_format, write_features
 from ..progress import task
-from .collection import check_targets, fit_features, gather_rows
+from .collection import fit_features, gather_rows
+from .outputs import check_targets
 from .printing import one_line
 
 

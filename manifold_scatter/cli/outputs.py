@@ -3,7 +3,7 @@
 import os
 import tempfile
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -25,22 +25,33 @@ _Y_UP_SUFFIXES = (".obj", ".off", ".glb", ".gltf")
 def check_outputs(options: Namespace, data_suffixes: Sequence[str]) -> None:
     """Refuse outputs that could not be written, or that would replace an input."""
     suffixes = (*data_suffixes, *GALLERY_SUFFIXES)
-    inputs = filter(None, (getattr(options, name, None) for name in ("file", "signal", "mask")))
-    protected = {os.path.realpath(path) for path in inputs}
+    inputs = [getattr(options, name, None) for name in ("file", "signal", "mask")]
     for path in options.output:
-        if path.is_dir():
-            raise InputError(f"{path}: cannot write: it is a folder")
-        if path.suffix.lower() not in suffixes:
-            raise InputError(f"{path}: the output's name must end in one of {', '.join(suffixes)}")
-        if os.path.realpath(path) in protected:
-            raise InputError(f"{path}: the output would replace an input")
-        check_folder(path.parent)
+        check_targets([(path, suffixes)], inputs)
         if is_gallery(path) and is_mollweide(options.view):
             if path.suffix.lower() not in IMAGE_SUFFIXES:
                 raise InputError(f"{path}: a Mollweide view is an image, such as .png")
         elif is_gallery(path) and gallery_suffix(path) in IMAGE_SUFFIXES:
             opengl.start_probe()
     picture_options(options)
+
+
+def check_targets(
+    targets: Iterable[tuple[Path | None, Sequence[str]]], inputs: Iterable[Path | None]
+) -> None:
+    """Refuse outputs, each with its extensions, that could not be written or would lose a file."""
+    taken = dict.fromkeys(map(os.path.realpath, filter(None, inputs)), "an input")
+    for path, suffixes in targets:
+        if path is None:
+            continue
+        if path.is_dir():
+            raise InputError(f"{path}: cannot write: it is a folder")
+        if suffixes and path.suffix.lower() not in suffixes:
+            raise InputError(f"{path}: the output's name must end in one of {', '.join(suffixes)}")
+        if (real := os.path.realpath(path)) in taken:
+            raise InputError(f"{path}: the output would replace {taken[real]}")
+        taken[real] = "another output"
+        check_folder(path.parent)
 
 
 def check_folder(folder: Path) -> None:

@@ -7,7 +7,8 @@ import numpy as np
 from ..io.collections import as_text, find_files
 from ..io.spreadsheet import write_csv
 from ..learn.shape_classifier import ShapeClassifier
-from .collection import check_targets, gather_rows, work_options
+from .collection import gather_rows, work_options
+from .outputs import check_targets
 from .printing import one_line
 
 

@@ -9,7 +9,7 @@ from ..domains.surface import Surface
 from ..errors import InputError
 from ..operators.base import Operator
 from .geometry import lengths, shares, spatial_points, with_operator
-from .orientation import normals
+from .orientation import outward_normals
 
 
 class Curvatures(NamedTuple):
@@ -32,7 +32,8 @@ def curvatures(shape: Any, op: Operator | None = None, *, scale: float = 0.0) ->
     if not (isinstance(scale, numbers.Real) and 0 <= scale < np.inf):
         raise InputError(f"scale must be zero or a positive number, got {scale!r}")
     shape, op = with_operator(shape, op)
-    points, directions = spatial_points(shape, op, "curvatures"), normals(shape, op)
+    points = spatial_points(shape, op, "curvatures")
+    directions = outward_normals(shape, points, shares(op))
 
     def along_normal(vectors: np.ndarray) -> np.ndarray:
         return (op.filter(vectors, lambda values: values * op.time_unit) * directions).sum(axis=1)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import scipy.sparse
 
-from ..errors import InputError
+from ..errors import InputError, check_whole
 from .arrays import (
     MAX_COORDINATE,
     as_coordinates,
@@ -135,8 +135,8 @@ class PointCloud:
         from ..operators.sparse import SparseOperator  # imports torch
 
         check_choice("kind", kind, ("auto", "surface", "kernel"))
-        _check_whole("n_neighbors", n_neighbors, MIN_POINTS - 1, 1000)
-        _check_whole("dimension", dimension, 1, min(self.points.shape[1], MAX_DIMENSION))
+        check_whole("n_neighbors", n_neighbors, MIN_POINTS - 1, 1000)
+        check_whole("dimension", dimension, 1, min(self.points.shape[1], MAX_DIMENSION))
         with naming(self.repairs.source):
             keep = None if mask is None else as_mask(mask, self.n_points)
             built = self._assemble(kind, n_neighbors, dimension, keep, drop_outliers)
@@ -299,8 +299,3 @@ def _findings(n_duplicates: int, n_outliers: int, n_components: int) -> list[str
 def _check_enough(count: int) -> None:
     if count < MIN_POINTS:
         raise InputError(f"a Laplacian needs at least {MIN_POINTS} distinct points, got {count}")
-
-
-def _check_whole(name: str, value: Any, least: int, most: int) -> None:
-    if value is not None and not (isinstance(value, int | np.integer) and least <= value <= most):
-        raise InputError(f"{name} must be a whole number from {least} to {most}, got {value!r}")

@@ -13,6 +13,7 @@ from ..operators.signals import Signal
 from ..transforms.bank import Bank
 from ..transforms.scattering import Scattering
 from ..transforms.wavelets import DEFAULT_SCALE_COUNT
+from .networks.checks import one_of
 from .networks.edges import as_operator
 
 # The share of each row of the selection matrix that starts on its dyadic step.
@@ -147,8 +148,7 @@ class LEGS(nn.Module):
         order: int = 2,
     ) -> None:
         super().__init__()
-        if head not in self.HEADS:
-            raise InputError(f"head must be one of {', '.join(self.HEADS)}; got {head!r}")
+        one_of("head", head, self.HEADS)
         scales = LearnedScales(n_scales, max_steps, learnable=head != "fixed")
         self.scattering = Scattering(scales, order, readout="normalized")
         self.n_channels = n_channels

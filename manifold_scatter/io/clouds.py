@@ -12,8 +12,9 @@ from .formats import pcd, point_table
 from .formats.contents import Contents, checked_size, reading
 from .meshes import read_contents
 from .packed import plain_suffix
+from .tables import TEXT_SUFFIXES
 
-_TABLE_SUFFIXES = (*point_table.SPATIAL_SUFFIXES, ".csv", ".tsv", ".txt", ".tab", ".dat")
+_TABLE_SUFFIXES = (*point_table.SPATIAL_SUFFIXES, *TEXT_SUFFIXES)
 CLOUD_SUFFIXES = (".ply", ".pcd", ".npy", *_TABLE_SUFFIXES)
 
 

@@ -12,10 +12,11 @@ from .clouds import CLOUD_SUFFIXES
 from .graphs import GRAPH_SUFFIXES
 from .healpix import HEALPIX_SUFFIXES
 from .meshes import MESH_SUFFIXES
+from .tables import TEXT_SUFFIXES
 
 _SUFFIXES = (*MESH_SUFFIXES, *CLOUD_SUFFIXES, *GRAPH_SUFFIXES, *HEALPIX_SUFFIXES)
 # These may as well hold notes, labels or results.
-_DOUBTFUL_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat", ".npy")
+_DOUBTFUL_SUFFIXES = (*TEXT_SUFFIXES, ".npy")
 _OWN_TABLES = (b'"file","', b'"true class","')
 
 

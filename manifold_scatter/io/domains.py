@@ -10,11 +10,10 @@ import numpy as np
 
 from ..errors import InputError
 from .packed import plain_suffix
-from .tables import Table, read_table
+from .tables import TEXT_SUFFIXES, Table, read_table
 
 KINDS = ("mesh", "cloud", "graph", "sphere")
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 # No point cloud is this small.
 _FEW_ROWS = 20
 
@@ -56,7 +55,7 @@ def _kind_of(path: str | os.PathLike[str], options: dict[str, Any]) -> str:
     name, suffix = Path(path).name.lower(), plain_suffix(path)
     if suffix in GRAPH_SUFFIXES:
         return "graph"
-    if suffix in (*_TABLE_SUFFIXES, ".npy"):
+    if suffix in (*TEXT_SUFFIXES, ".npy"):
         if "weight" in options or "symmetrize" in options:
             return "graph"
         if "coordinates" in options:

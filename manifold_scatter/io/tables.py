@@ -15,6 +15,8 @@ from . import table_layout as layout
 from .table_lines import SAMPLE_LINES, decode_lines, ends_of, find_rows, read_limited
 from .table_numbers import is_number, parse_numbers, shorten
 
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
+
 _LARGE_BYTES = 2_000_000
 _HEAD_BYTES = 100_000
 

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from ..domains.topology import first_equal_row, lowest_connected
 from ..errors import InputError, report_repair
 from ..io.results import load_arrays, save_arrays
+from ..operators.base import DEFAULT_TOLERANCE
 from ..operators.signals import resolve_dtype
 from ..transforms.readouts import Moments
 from .cache import FEATURES_VERSION
@@ -24,7 +25,6 @@ from .validation import Evaluation, assign_folds, nested_cross_validation
 
 _CONTENT = "shape classifier"
 _ALL = "all signals"
-_TOLERANCES = {4: 1e-4, 8: 1e-6}  # the filters' defaults, by the bytes of a number
 
 
 class ShapeClassifier(ClassifierMixin, BaseEstimator):
@@ -167,9 +167,8 @@ def signal_families(
 ) -> dict[str, Discriminants]:
     """Discriminants on each signal and on all, from the paths up to ``order``; by default all."""
     paths = [len(path.bands) for path in features.scattering_.paths]
-    logs = _logs(features, table)[
-        :, : np.searchsorted(paths, order, "right") if order is not None else None
-    ]
+    kept = len(paths) if order is None else np.searchsorted(paths, order, "right")
+    logs = _logs(features, np.reshape(table, (len(table), len(paths), -1))[:, :kept])
     return {
         name: Discriminants(logs[:, :, channels].reshape(len(logs), -1))
         for name, channels in _channel_ranges(features).items()
@@ -248,7 +247,7 @@ def _logs(features: ScatteringFeatures, table: np.ndarray) -> np.ndarray:
     if not isinstance(readout, Moments):
         raise InputError("this classifier needs the read-out 'moments' or 'integrals'")
     moments = np.reshape(table, (len(table), -1, len(features.channels_), len(readout.powers)))
-    return log_moments(moments, _TOLERANCES[resolve_dtype(features.dtype).itemsize], readout.powers)
+    return log_moments(moments, DEFAULT_TOLERANCE[resolve_dtype(features.dtype)], readout.powers)
 
 
 def _channel_ranges(features: ScatteringFeatures) -> dict[str, slice]:

@@ -20,7 +20,7 @@ Widths = Sequence[int] | None
 # One (n, widths[f]) result per filter; stacked in one tensor where that saves a copy.
 Bands = Sequence[Tensor] | Tensor
 
-_DEFAULT_TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
+DEFAULT_TOLERANCE = {torch.float32: 1e-4, torch.float64: 1e-6}
 _TIGHTEST_TOLERANCE = {torch.float32: 1e-6, torch.float64: 1e-12}
 _COARSEST_DEFAULT_OCTAVE = -5
 # A band should stay in a processor's cache, but must be large to keep a GPU busy.
@@ -244,7 +244,7 @@ class Operator(ABC):
 
     def tolerance_for(self, dtype: torch.dtype) -> float:
         """The error that a filter may make on a signal of this dtype, relative to its norm."""
-        tolerance = self.tolerance or _DEFAULT_TOLERANCE[dtype]
+        tolerance = self.tolerance or DEFAULT_TOLERANCE[dtype]
         if tolerance < _TIGHTEST_TOLERANCE[dtype]:
             raise ToleranceError(
                 f"a tolerance of {tolerance:g} is lost in the rounding of a {dtype} signal; "

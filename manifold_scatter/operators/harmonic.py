@@ -1,14 +1,13 @@
 """Operators that a fast transform diagonalises, and what read-outs may ask of them."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Sequence
-from typing import Any, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
 
 from .base import Bands, Operator, Widths
-from .packed import PackedBands
+from .packed import LazyBands, PackedBands
 from .responses import Response, gains_at, gains_at_infinity
 
 # The share of the tolerance that leaving out a filter's negligible degrees may use.
@@ -110,7 +109,7 @@ class HarmonicOperator(Operator):
             values = self.synthesise(weighted(f, reaches[f]))
             return self._zero_masked(_add(values, limits[f], columns))
 
-        return _LazyBands(band, len(widths))
+        return LazyBands(band, len(widths))
 
     def apply_sum(self, bands: Tensor, response: Response) -> Tensor:
         excess, limits, reaches = self._plan(response, bands)
@@ -141,20 +140,6 @@ class HarmonicOperator(Operator):
     def _zero_masked(self, columns: Tensor) -> Tensor:
         masked = self.measure.masked
         return columns if masked is None else columns.masked_fill(masked[:, None], 0)
-
-
-class _LazyBands(Sequence[Tensor]):
-    """Bands made when they are read, so that the cascade uses each while it is in the cache."""
-
-    def __init__(self, make: Callable[[int], Tensor], count: int) -> None:
-        self._make, self._places = make, range(count)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    def __getitem__(self, band: Any) -> Any:
-        place = self._places[band]
-        return list(map(self._make, place)) if isinstance(place, range) else self._make(place)
 
 
 def _add(band: Tensor, gain: Tensor, columns: Tensor) -> Tensor:

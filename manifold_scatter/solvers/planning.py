@@ -18,11 +18,10 @@ _SOLVE_LIMITS = (128, 1024)
 
 @dataclass(frozen=True)
 class Plan:
-    """An expansion that holds on ``[low, high]``. If ``low > 0``, the null space is set aside."""
+    """An expansion that holds from ``low`` up. If ``low > 0``, the null space is set aside."""
 
     expansion: Expansion
     low: float
-    high: float
 
 
 class Planner:
@@ -48,31 +47,30 @@ class Planner:
         self, gains: Gains, probed: np.ndarray, allowed: float, factored: Collection[float]
     ) -> Plan | None:
         """A plan that errs by at most ``allowed``, given the gains ``probed`` at the probes."""
-        upper = self._matrix.upper_bound
-        for low, high, points, values in self._intervals(gains, probed, allowed):
+        for points, values in self._intervals(gains, probed, allowed):
             for expansion in self._candidates(gains, points, values, allowed, factored):
                 if (
                     expansion
                     and expansion.error(points, values) <= allowed
                     and expansion.rounding_growth * np.finfo(float).eps <= allowed / 4
                 ):
-                    return Plan(expansion, low, min(high, upper))
+                    return Plan(expansion, float(points[0]))
         return None
 
     def _intervals(
         self, gains: Gains, probed: np.ndarray, allowed: float
-    ) -> Iterator[tuple[float, float, np.ndarray, np.ndarray]]:
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """The whole range if the gains are smooth at its ends; then one that hugs the spectrum."""
         upper = self._matrix.upper_bound
         rough_top = _is_rough(gains, upper, -1e-6 * upper, allowed)
         if not (rough_top or _is_rough(gains, 0, 1e-3 * self._fundamental, allowed)):
-            yield 0.0, upper, self.probes, probed
+            yield self.probes, probed
         low, high = self._lowest_positive, self._highest if rough_top else upper
         low = min(low, high / 2)
         inside = (low < self.probes) & (self.probes < high)
         ends = gains(np.array([low, high]))
         values = np.hstack([ends[:, :1], probed[:, inside], ends[:, 1:]])
-        yield low, high, np.concatenate([[low], self.probes[inside], [high]]), values
+        yield np.concatenate([[low], self.probes[inside], [high]]), values
 
     def _candidates(
         self,

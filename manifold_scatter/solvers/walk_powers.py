@@ -16,6 +16,7 @@ from torch import Tensor
 from torch.autograd.function import once_differentiable
 
 from ..jit import thread_count
+from .blocks import aligned_empty
 from .lanes import flat_rows
 from .walk_kernel import ADD, DOT, FLUSH, LOAD, MIX, SKIP, STEP, STORE, run_programs
 
@@ -151,7 +152,7 @@ class WalkMatrix:
             launches = list(lines[lines[:, 0, 0, 0] != SKIP])
         else:
             shape, launches = (workers, n_slots, most_rows * lanes), [programs]
-        slots, sums = _aligned(shape, dtype), np.zeros((workers, *weights.shape))
+        slots, sums = aligned_empty(shape, dtype), np.zeros((workers, *weights.shape))
         data = (*read, inward), (*written, outward), np.array(weights, dtype, order="C")
         shares, like = costs / costs[-1], (dtype(0),) * lanes
         for launch in launches:
@@ -252,11 +253,3 @@ def _adjoint(plan: _Plan, column: int, lanes: int) -> Iterator[Instruction]:
             current, spare = spare, current
         yield ADD, current, first, last, level, 0, 0
     yield FLUSH, current, 0, 0, 0, column, min(lanes, max(plan.widths) - column)
-
-
-def _aligned(shape: tuple[int, int, int], dtype: Any) -> np.ndarray:
-    """Scratch memory that starts on a cache line, so that no vector straddles two."""
-    size = shape[0] * shape[1] * shape[2]
-    memory = np.empty(size + 16, dtype)
-    skip = -memory.__array_interface__["data"][0] % 64 // memory.itemsize
-    return memory[skip : skip + size].reshape(shape)

@@ -1,12 +1,11 @@
 """The kinds of file that a gallery can be saved as, and its limits."""
 
-import numbers
 import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, check_whole
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".pdf", ".svg")
 GALLERY_SUFFIXES = (*IMAGE_SUFFIXES, ".html", ".gltf", ".glb", ".vtp")
@@ -33,11 +32,3 @@ def is_mollweide(view: Any) -> bool:
 def check_panel_size(size: Any) -> None:
     """Refuse a panel's width, in pixels, that is unreadable or beyond OpenGL."""
     check_whole("size", size, 100, 4000)
-
-
-def check_whole(what: str, value: Any, low: int, high: int) -> None:
-    """Refuse a value that is neither None nor a whole number in the range."""
-    if value is not None and not (
-        isinstance(value, numbers.Integral) and low <= int(value) <= high
-    ):
-        raise InputError(f"{what} must be a whole number from {low} to {high}, got {value!r}")

@@ -11,14 +11,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..errors import InputError
+from ..errors import InputError, check_whole
 from ..io.atomic import atomic_path
 from ..memory import require_memory
 from ..progress import task
 from . import opengl
 from .camera import choose_view
 from .colours import Panel
-from .formats import IMAGE_SUFFIXES, MAX_PANELS, check_panel_size, check_whole, gallery_suffix
+from .formats import IMAGE_SUFFIXES, MAX_PANELS, check_panel_size, gallery_suffix
 from .geometry import Drawing
 from .scene import Scene, quiet_vtk
 from .sheet import compose, save_figure

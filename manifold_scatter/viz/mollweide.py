@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from ..errors import InputError
+from ..errors import InputError, check_whole
 from ..memory import require_memory
 from ..operators.sphere.rings import import_healpy
 from .colours import Panel
-from .formats import MAX_PANELS, check_panel_size, check_whole
+from .formats import MAX_PANELS, check_panel_size
 from .sheet import compose, save_figure
 
 _OVERSAMPLING = 2
@@ -70,13 +70,13 @@ class MollweideGallery:
         """Open a Matplotlib window."""
         from matplotlib import pyplot
 
-        pyplot.figure(figsize=(figure := self.figure()).get_size_inches(), dpi=figure.dpi)
-        pyplot.figimage(pyplot.imread(io.BytesIO(self._repr_png_())))
+        figure = self.figure()
+        pyplot.figure(figsize=figure.get_size_inches(), dpi=figure.dpi)
+        pyplot.figimage(pyplot.imread(io.BytesIO(_png(figure))))
         pyplot.show()
 
     def _repr_png_(self) -> bytes:
-        self.figure().savefig(buffer := io.BytesIO(), format="png", dpi="figure")
-        return buffer.getvalue()
+        return _png(self.figure())
 
     def _pixels(self, width: int, height: int) -> tuple[np.ndarray, np.ndarray]:
         """The sphere's pixel for each point inside the ellipse, and which points those are."""
@@ -100,3 +100,8 @@ def require_sphere(domain: Any) -> Any:
     if not hasattr(domain, "nside"):
         raise InputError("the Mollweide view is for HEALPix spheres")
     return domain
+
+
+def _png(figure: Any) -> bytes:
+    figure.savefig(buffer := io.BytesIO(), format="png", dpi="figure")
+    return buffer.getvalue()

@@ -44,8 +44,8 @@ class SparseMatrix:
         self._copies: dict[Any, Any] = {}
 
     @classmethod
-    def from_scipy(cls, matrix: Any, mirrored: np.ndarray | None = None) -> "SparseMatrix":
-        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1], mirrored)
+    def from_scipy(cls, matrix: Any) -> "SparseMatrix":
+        return cls(matrix.indptr, matrix.indices, matrix.data, matrix.shape[1])
 
     def to_scipy(self) -> scipy.sparse.csr_array:
         return scipy.sparse.csr_array((self.values, self.columns, self.starts), shape=self.shape)

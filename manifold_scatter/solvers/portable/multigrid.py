@@ -61,10 +61,6 @@ class Multigrid:
             raise InputError("the operator is not positive semidefinite in float64")
         self._inverse = torch.cholesky_inverse(factor)
 
-    @property
-    def is_exact(self) -> bool:
-        return not self._levels
-
     def __call__(self, columns: Tensor) -> Tensor:
         if self._dtype == columns.dtype:
             return self._cycle(columns, 0)
